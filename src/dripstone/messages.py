@@ -1,0 +1,56 @@
+"""The turns of a conversation, in a form that every protocol can be given."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+if TYPE_CHECKING:
+    from dripstone.media import Document, Image
+
+Part: TypeAlias = "str | Image | Document"
+Prompt: TypeAlias = "Part | Sequence[Part]"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    name: str
+    arguments: str = "{}"
+    """JSON text, as the model wrote it."""
+    id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    """A turn in the provider's own form, with reasoning and signatures that must go back."""
+
+    origin: str
+    """The protocol and model that wrote it. No other is sent it."""
+    data: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One turn. It is also the output of an agent that has no `output_model`."""
+
+    role: Literal["user", "assistant", "tool"]
+    content: str | tuple[Part, ...]
+    tool_calls: tuple[ToolCall, ...] = ()
+    answers: ToolCall | None = None
+    """In a tool message, the call whose result this is."""
+    is_error: bool = False
+    replay: Replay | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return (self.content,) if isinstance(self.content, str) else self.content
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, str):
+            return self.content
+        return "\n\n".join(part for part in self.content if isinstance(part, str))
+
+
+def new_call_id() -> str:
+    return os.urandom(5).hex()[:9]  # Mistral takes no other length

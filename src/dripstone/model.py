@@ -1,0 +1,121 @@
+"""The contract between a run and whatever answers it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, Protocol
+
+from typing_extensions import TypeVar
+
+from dripstone.limits import MIB, Limits
+from dripstone.messages import Message, Replay, ToolCall
+from dripstone.results import Usage
+
+Deps = TypeVar("Deps", default=Any)
+OutputMode = Literal["native", "tool", "prompt"]
+DialectName = Literal["plain", "openai", "compatible", "anthropic", "gemini"]
+Finish = Literal["stop", "tool_calls", "length", "refusal", "pause"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Capabilities:
+    """What a model can do. The defaults suit a provider that takes each request as it is."""
+
+    dialect: DialectName = "plain"
+    """The JSON Schema rules that it follows."""
+    native_schema: bool = True
+    """It takes a schema for its reply."""
+    shows_schema: bool = True
+    """It shows that schema to the model. If not, the schema goes in the prompt too."""
+    schema_with_tools: bool = True
+    """The model can still call tools while a schema is set."""
+    schema_refs: bool = True
+    """The model sees `$defs`. If not, they are inlined."""
+    json_object: bool = False
+    """It can be told to write JSON, without a schema."""
+    tools: bool = True
+    forced_tool: bool = True
+    """It obeys a demand to call a tool."""
+    strict_tools: bool = True
+    streaming: bool = True
+    streams_tools: bool = True
+    """Tool arguments arrive in fragments."""
+    images: bool = True
+    image_urls: bool = True
+    documents: bool = True
+    document_urls: bool = True
+    max_image_bytes: int = 20 * MIB
+    max_media_bytes: int = 37 * MIB
+    """All images and documents of one request, before base64 adds a third."""
+    max_tokens_field: str = "max_tokens"
+    """Chat Completions: the name of the output cap."""
+    stream_options: bool = True
+    """Chat Completions: usage has to be asked for."""
+    short_call_ids: bool = False
+    """Chat Completions: a tool call's id must be nine letters and digits."""
+
+
+@dataclass(frozen=True, slots=True)
+class Schema:
+    """A tool's parameters or the answer's form, already in the provider's dialect."""
+
+    name: str
+    json_schema: dict[str, Any]
+    strict: bool = False
+    description: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModelRequest:
+    model: str
+    messages: tuple[Message, ...]
+    system: str | None = None
+    output_schema: Schema | None = None
+    """The form that the reply's text must take."""
+    json_object: bool = False
+    tools: tuple[Schema, ...] = ()
+    tool_choice: Literal["auto", "required", "none"] = "auto"
+    output_tool: str | None = None
+    """The name of the tool whose arguments are the answer, if there is one."""
+    max_tokens: int | None = None
+    temperature: float | None = None
+    params: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    stream: bool = True
+    """False when nobody is watching, so that a whole reply will do."""
+
+
+@dataclass(frozen=True, slots=True)
+class ModelResponse:
+    text: str = ""
+    """The whole text. It may be left empty if it was emitted."""
+    usage: Usage | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    finish: Finish = "stop"
+    refusal: str = ""
+    replay: Replay | None = field(default=None, repr=False)
+
+
+class RunContext(Generic[Deps]):
+    """Given to a provider for one model call, and to the tools and checks that ask for it."""
+
+    def __init__(self, deps: Deps, attempt: int = 1, limits: Limits | None = None) -> None:
+        self.deps = deps
+        self.attempt = attempt
+        self.limits = limits or Limits()
+
+    async def emit(self, *fragments: str) -> None:
+        """Pass on the next fragments of the answer. This waits while the consumer is behind."""
+
+    async def restart(self) -> None:
+        """Say that the output tool's arguments begin, so that earlier text was not the answer."""
+
+    def progress(self, size: int = 0) -> None:
+        """Report other work, such as `size` bytes of reasoning, so that it is not a stall."""
+
+
+class ModelProvider(Protocol):
+    @property
+    def capabilities(self) -> Capabilities: ...
+
+    async def complete(self, request: ModelRequest, context: RunContext) -> ModelResponse:
+        """Make one model call. Raise `ProviderError(retryable=True)` to have it made again."""
+        ...

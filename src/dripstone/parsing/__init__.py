@@ -1,0 +1,1 @@
+"""Resumable JSON, and finding the answer in a reply. No I/O."""
