@@ -1,0 +1,1 @@
+"""Output types: their schemas, previews, validation and repair. No I/O."""
