@@ -1,0 +1,1 @@
+"""Requests and replies in each wire protocol. No I/O."""

@@ -1,0 +1,235 @@
+"""What the four protocols have in common."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from itertools import groupby
+from typing import Any, ClassVar
+
+import msgspec
+
+from dripstone.errors import ProviderError
+from dripstone.limits import Limits
+from dripstone.messages import Message, Replay, ToolCall, new_call_id
+from dripstone.model import Capabilities, Finish, ModelRequest, ModelResponse
+from dripstone.protocols.failures import connection_lost
+from dripstone.protocols.sse import EventDecoder
+from dripstone.results import Usage, clip
+
+Body = dict[str, Any]
+
+# Two protocols carry tool arguments as objects, whose numbers must keep their digits.
+decode = msgspec.json.Decoder(float_hook=Decimal).decode
+encode = msgspec.json.Encoder(decimal_format="number").encode
+
+_HIGH_AT_END = re.compile(rb'(?<!\\)((?:\\\\)*)(\\u[dD][89abAB]..)"')
+_LOW_AT_START = re.compile(rb'"(?=\\u[dD][c-fC-F])')
+_SHAPE_FAULTS = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+)
+
+
+@dataclass(slots=True)
+class OpenCall:
+    name: str
+    id: str
+    arguments: list[str] = field(default_factory=list)
+
+
+class Decoder(ABC):
+    """Reads one reply, streamed or whole. Whoever has the bytes drives it."""
+
+    protocol: ClassVar[str]
+
+    def __init__(self, request: ModelRequest, limits: Limits) -> None:
+        self.request = request
+        self.fragments: list[str] = []
+        """Fragments of the answer that the driver has yet to pass on."""
+        self.restarted = False
+        """Whether the output tool began among them."""
+        self.other_bytes = 0
+        """Reasoning and the like that the driver has yet to report."""
+        self.ended = False
+        self.usage: Usage | None = None
+        self.text: list[str] = []
+        self.calls: list[OpenCall] = []
+        self.refusal = ""
+        self._answer: OpenCall | None = None
+        self._events = EventDecoder(limits)
+        self._half_pair = b""
+
+    def feed(self, chunk: bytes) -> None:
+        for event in self._events.feed(chunk):
+            if self.ended:
+                break
+            try:
+                self.read_event(event)
+            except _SHAPE_FAULTS as fault:
+                self._recover(event, fault)
+
+    def close(self) -> ModelResponse:
+        """The reply, once the stream has ended. Raises if it stopped short."""
+        try:
+            self.feed(b"\n\n")
+        except ProviderError as error:
+            if error.code != "malformed":
+                raise
+            raise connection_lost("the reply stopped in the middle of an event") from None
+        return self._response()
+
+    def read_whole(self, body: bytes) -> ModelResponse:
+        try:
+            self.read_body(body.removeprefix(b"\xef\xbb\xbf"))
+        except _SHAPE_FAULTS as fault:
+            raise self._malformed(body, fault) from None
+        return self._response()
+
+    @abstractmethod
+    def read_event(self, data: bytes) -> None: ...
+
+    @abstractmethod
+    def read_body(self, data: bytes) -> None: ...
+
+    @abstractmethod
+    def finish(self) -> Finish | None:
+        """Why the reply ended, or None if it has not said."""
+
+    @abstractmethod
+    def replay(self) -> Any:
+        """What must be sent back with this turn, if anything."""
+
+    def add_text(self, text: str) -> None:
+        if type(text) is not str:
+            raise TypeError("its text is not a string")
+        self.text.append(text)
+        if self._answer is None:
+            self.fragments.append(text)
+        else:
+            self.other_bytes += len(text)
+
+    def open_call(self, name: str, call_id: str | None) -> OpenCall:
+        call = OpenCall(name, call_id or new_call_id())
+        self.calls.append(call)
+        self.other_bytes += len(name) + 32  # so that empty calls cannot pile up for ever
+        if self._answer is None and name == self.request.output_tool:
+            self._answer, self.restarted = call, True
+            self.other_bytes += sum(map(len, self.fragments))
+            self.fragments.clear()
+        return call
+
+    def add_arguments(self, call: OpenCall, text: Any) -> None:
+        text = text if type(text) is str else encode(text).decode()
+        call.arguments.append(text)
+        if call is self._answer:
+            self.fragments.append(text)
+        else:
+            self.other_bytes += len(text)
+
+    def add_refusal(self, text: str) -> None:
+        self.refusal = clip(self.refusal + text, 10_000)
+        self.other_bytes += len(text)
+
+    def _response(self) -> ModelResponse:
+        try:
+            finish = self.finish()
+            if finish is None:
+                raise connection_lost("the reply stopped before its end")
+            calls = tuple(ToolCall(c.name, "".join(c.arguments), c.id) for c in self.calls)
+            if finish == "stop" and calls:
+                finish = "tool_calls"
+            data = self.replay()
+        except _SHAPE_FAULTS as fault:
+            raise self._malformed(b"", fault) from None
+        replay = Replay(origin(self.protocol, self.request), data) if data else None
+        finish = "refusal" if self.refusal else finish
+        return ModelResponse("".join(self.text), self.usage, calls, finish, self.refusal, replay)
+
+    def _recover(self, event: bytes, fault: Exception) -> None:
+        """Servers that count in UTF-16 can split a character between two events."""
+        mended = _LOW_AT_START.sub(lambda _: b'"' + self._half_pair, event, count=1)
+        half = _HIGH_AT_END.search(mended)
+        self._half_pair = half[2] if half else b""
+        if half:
+            mended = mended[: half.start(2)] + mended[half.end(2) :]
+        if mended == event:
+            raise self._malformed(event, fault) from None
+        try:
+            self.read_event(mended)
+        except _SHAPE_FAULTS:
+            raise self._malformed(event, fault) from None
+
+    def _malformed(self, data: bytes, fault: Exception) -> ProviderError:
+        sample = clip(data[:300].decode(errors="replace"), 200)
+        return ProviderError(
+            f"The provider's reply is not in the {self.protocol} protocol "
+            f"({type(fault).__name__}: {clip(str(fault), 200)}): {sample!r}. "
+            "Check base_url, and the provider's name in the model string.",
+            status=200,
+            code="malformed",
+        )
+
+
+@dataclass(frozen=True)
+class Wire:
+    """A protocol."""
+
+    path: Callable[[ModelRequest], str]
+    body: Callable[[ModelRequest, Capabilities], Body]
+    decoder: type[Decoder]
+
+
+def origin(protocol: str, request: ModelRequest) -> str:
+    return f"{protocol}/{request.model}"
+
+
+def replayed(message: Message, protocol: str, request: ModelRequest) -> Any:
+    replay = message.replay
+    return replay.data if replay and replay.origin == origin(protocol, request) else None
+
+
+def arguments_object(call: ToolCall) -> Body:
+    """Servers refuse a history in which arguments are not a JSON object."""
+    try:
+        arguments = decode(call.arguments.strip() or "{}")
+    except (ValueError, RecursionError):
+        arguments = call.arguments
+    if arguments is None or type(arguments) is dict:
+        return arguments or {}
+    return {"invalid_arguments": call.arguments}
+
+
+def arguments_text(call: ToolCall) -> str:
+    return encode(arguments_object(call)).decode()
+
+
+def turns(
+    messages: Iterable[Message], blocks: Callable[[Message], list[Body]]
+) -> list[tuple[bool, list[Body]]]:
+    """For protocols in which two sides take turns: whether it is the model's, and its blocks."""
+    sides = groupby(messages, key=lambda message: message.role == "assistant")
+    merged = [(side, [block for each in group for block in blocks(each)]) for side, group in sides]
+    return [turn for turn in merged if turn[1]]
+
+
+def present(**fields: Any) -> Body:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def with_params(body: Body, params: Mapping[str, Any]) -> Body:
+    """Add the caller's `model_params`. Objects merge, tools add up, and None removes a field."""
+    merged = dict(body)
+    for name, value in params.items():
+        if value is None:
+            merged.pop(name, None)
+        elif isinstance(value, Mapping) and isinstance(body.get(name), dict):
+            merged[name] = with_params(body[name], value)
+        else:
+            merged[name] = [*body.get(name, ()), *value] if name == "tools" else value
+    return merged

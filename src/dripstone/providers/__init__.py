@@ -1,0 +1,1 @@
+"""Where requests go: the vendor table, HTTP, and the embedded model."""
