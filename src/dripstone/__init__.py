@@ -1,0 +1,100 @@
+"""Turn a language model's reply into validated Pydantic objects, and watch them form."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+_MODULES = {
+    "agent": "Agent",
+    "errors": "ConfigurationError DeadlineError DripstoneError InvalidOutputError LimitError "
+    "ModelRetry ProviderError RefusalError RunCancelledError TruncatedError",
+    "events": "Complete Delta Item OutputEvent Reset ResetReason Started",
+    "limits": "Limits",
+    "media": "Document Image",
+    "messages": "Message ToolCall",
+    "model": "Capabilities ModelProvider ModelRequest ModelResponse RunContext Schema",
+    "output.preview": "Preview",
+    "results": "Attempt Problem Repair RunResult Usage",
+    "run.stream": "Stream",
+}
+
+if TYPE_CHECKING:
+    from dripstone.agent import Agent
+    from dripstone.errors import (
+        ConfigurationError,
+        DeadlineError,
+        DripstoneError,
+        InvalidOutputError,
+        LimitError,
+        ModelRetry,
+        ProviderError,
+        RefusalError,
+        RunCancelledError,
+        TruncatedError,
+    )
+    from dripstone.events import Complete, Delta, Item, OutputEvent, Reset, ResetReason, Started
+    from dripstone.limits import Limits
+    from dripstone.media import Document, Image
+    from dripstone.messages import Message, ToolCall
+    from dripstone.model import (
+        Capabilities,
+        ModelProvider,
+        ModelRequest,
+        ModelResponse,
+        RunContext,
+        Schema,
+    )
+    from dripstone.output.preview import Preview
+    from dripstone.results import Attempt, Problem, Repair, RunResult, Usage
+    from dripstone.run.stream import Stream
+else:
+
+    def __getattr__(name):
+        """Import each name when it is first used: Pydantic and asyncio are slow to load."""
+        for module, names in _MODULES.items():
+            if name in names.split():
+                value = globals()[name] = getattr(import_module(f"dripstone.{module}"), name)
+                return value
+        raise AttributeError(f"module 'dripstone' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__
+
+
+__all__ = [
+    "Agent",
+    "Attempt",
+    "Capabilities",
+    "Complete",
+    "ConfigurationError",
+    "DeadlineError",
+    "Delta",
+    "Document",
+    "DripstoneError",
+    "Image",
+    "InvalidOutputError",
+    "Item",
+    "LimitError",
+    "Limits",
+    "Message",
+    "ModelProvider",
+    "ModelRequest",
+    "ModelResponse",
+    "ModelRetry",
+    "OutputEvent",
+    "Preview",
+    "Problem",
+    "ProviderError",
+    "RefusalError",
+    "Repair",
+    "Reset",
+    "ResetReason",
+    "RunCancelledError",
+    "RunContext",
+    "RunResult",
+    "Schema",
+    "Started",
+    "Stream",
+    "ToolCall",
+    "TruncatedError",
+    "Usage",
+]

@@ -1,0 +1,164 @@
+"""The front door. It imports nothing heavy until an agent is made."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args
+
+from dripstone.errors import ConfigurationError
+from dripstone.limits import Limits, require_positive
+from dripstone.messages import Message, Prompt
+from dripstone.prompts import conversation
+
+if TYPE_CHECKING:
+    import typing_extensions
+    from typing_extensions import TypeForm
+
+    from dripstone.events import Item
+    from dripstone.model import ModelProvider, OutputMode
+    from dripstone.output.preview import Preview
+    from dripstone.run.loop import Run
+    from dripstone.run.plan import Plan
+    from dripstone.run.stream import Stream
+
+    Output = typing_extensions.TypeVar("Output", default=Message)
+else:
+    Output = TypeVar("Output")
+
+UNSET: Any = object()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Agent(Generic[Output]):
+    """A model, the type of its answer, and what it may use to get there.
+
+    An agent is immutable and holds no connection, so tasks, threads and processes can share one.
+    """
+
+    model: str
+    """`provider/model`; or, with `provider=`, whatever that provider should be told."""
+    _: KW_ONLY
+    name: str | None = None
+    output_model: TypeForm[Output] | None = None
+    """Any type that Pydantic validates. Without one the output is a `Message`."""
+    output_model_context: Any = None
+    """Pydantic's validation context."""
+    system_prompt: str | None = None
+    tools: Sequence[Callable[..., Any]] = ()
+    checks: Sequence[Callable[..., Any]] = ()
+    """Run on the validated output, or on each item. They raise `ModelRetry` to reject it."""
+    max_iter: int = 10
+    """The most model calls in one run, corrections and tool rounds included."""
+    max_tokens: int | None = None
+    temperature: float | None = None
+    model_params: Mapping[str, Any] | None = None
+    """Merged into the request's body, but for `extra_headers`."""
+    base_url: str | None = None
+    api_key: str | None = None
+    provider: ModelProvider | None = None
+    output_mode: OutputMode | None = None
+    capabilities: Mapping[str, Any] | None = None
+    """Fields of `Capabilities` to override."""
+    limits: Limits = field(default_factory=Limits)
+
+    def __post_init__(self) -> None:
+        from dripstone.model import OutputMode
+
+        for name in ("tools", "checks"):
+            if callable(getattr(self, name)):
+                raise ConfigurationError(f"{name} takes a list of functions, as in {name}=[f].")
+            object.__setattr__(self, name, tuple(getattr(self, name) or ()))
+        for name in ("model_params", "capabilities"):
+            object.__setattr__(self, name, copy.deepcopy(dict(getattr(self, name) or {})))
+        require_positive("max_iter", self.max_iter, whole=True)
+        if self.max_tokens is not None:
+            require_positive("max_tokens", self.max_tokens, whole=True)
+        if self.output_mode not in (None, *get_args(OutputMode)):
+            raise ConfigurationError('output_mode must be "native", "tool" or "prompt".')
+        if not isinstance(self.model, str) or not isinstance(self.limits, Limits):
+            raise ConfigurationError("model must be a string, and limits a Limits(...).")
+        _ = self._plan  # so that a mistake shows here, and not in the first run
+
+    @cached_property
+    def _plan(self) -> Plan:
+        from dripstone.run.plan import Plan
+
+        return Plan(self)
+
+    @property
+    def return_model(self) -> Any:
+        """The type of `result.output`."""
+        return Message if self.output_model is None else self.output_model
+
+    def stream_partial(
+        self,
+        prompt: Prompt,
+        *,
+        deps: Any = None,
+        history: Sequence[Message] | None = None,
+        timeout: float | None = None,
+        output_model_context: Any = UNSET,
+        min_interval: float | None = None,
+    ) -> Stream[Output, Preview]:
+        """Stream previews of one answer. `min_interval` is the least seconds between two."""
+        from dripstone.run.stream import Stream
+
+        if min_interval:
+            require_positive("min_interval", min_interval)
+        return Stream(
+            self._run(
+                prompt,
+                history,
+                output_model_context,
+                timeout,
+                deps=deps,
+                min_interval=min_interval or None,
+            )
+        )
+
+    __call__ = stream_partial
+
+    def stream_iterable(
+        self,
+        prompt: Prompt,
+        *,
+        deps: Any = None,
+        history: Sequence[Message] | None = None,
+        timeout: float | None = None,
+        output_model_context: Any = UNSET,
+    ) -> Stream[list[Output], Item[Output]]:
+        """Stream a list of `output_model`, each item validated as soon as it closes."""
+        from dripstone.run.stream import Stream
+
+        return Stream(
+            self._run(prompt, history, output_model_context, timeout, deps=deps, many=True)
+        )
+
+    def _run(
+        self,
+        prompt: Prompt,
+        history: Sequence[Message] | None,
+        context: Any,
+        timeout: float | None,
+        **options: Any,
+    ) -> Run:
+        from dripstone.run.loop import Options, Run
+
+        if timeout is not None:
+            require_positive("timeout", timeout)
+        context = self.output_model_context if context is UNSET else context
+        return Run(
+            self,
+            self._plan,
+            conversation(history or (), prompt),
+            Options(timeout=timeout, validation_context=context, **options),
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_plan"}
+
+    def __repr__(self) -> str:
+        return f"Agent({self.model!r}, name={self.name!r}, output_model={self.output_model!r})"

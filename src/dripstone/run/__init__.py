@@ -1,0 +1,1 @@
+"""A run: model calls, tool rounds, corrections and cancellation."""
