@@ -1,0 +1,33 @@
+import os
+
+import pytest
+
+from tests import wires
+from tests.server import Server
+
+
+@pytest.fixture(autouse=True)
+def no_accounts(monkeypatch):
+    """No test may reach a real provider with the developer's own settings."""
+    for name in os.environ.copy():
+        if name.endswith(("_API_KEY", "_BASE_URL", "_AUTH_TOKEN", "OPENAI_ENDPOINT", "_AD_TOKEN")):
+            monkeypatch.delenv(name)
+    monkeypatch.delenv("DRIPSTONE_MODEL", raising=False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+
+
+@pytest.fixture
+def server():
+    running = Server()
+    yield running
+    running.close()
+
+
+@pytest.fixture(params=wires.MODELS)
+def protocol(request):
+    return request.param
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("dripstone.run.retries.FIRST_WAIT", 0.001)

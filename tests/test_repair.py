@@ -1,0 +1,232 @@
+import json
+from decimal import Decimal
+from typing import Annotated
+
+import jsonschema
+import pytest
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from dripstone import ModelRetry, Repair, TruncatedError
+from dripstone.testing import Reply, fragments
+from tests import wires
+from tests.cases.models import Booking, Filters, Invoice, Outline, Profile, Setting, Step
+from tests.cases.schemas import Offices
+from tests.support import ADA, GRACE, LINUS, Person, drain, held, outline, scripted
+
+YOUNG = GRACE | {"age": 4}
+STAY = {"guest": "Mira Okonde", "arrive": "2025-06-09", "leave": "2025-06-12"}
+
+
+def asked(agent, request=1):
+    return list(agent.provider.requests[request].output_schema.json_schema["properties"])
+
+
+async def test_one_bad_item_in_two_hundred_costs_a_few_tokens_and_no_second_validation():
+    checked = []
+    people = [{"name": f"Person {n}", "age": 20 + n} for n in range(200)]
+    first = [*people[:150], people[150] | {"age": 1}, *people[151:]]
+    agent = scripted({"items": first}, {"items.150.age": 170}, checks=[checked.append])
+    events, _ = await drain(agent.stream_iterable("go"))
+
+    result, kept = events[-1].result, [f"item {n}" for n in range(200)]
+    assert [person.model_dump() for person in result.output] == people
+    assert outline(events) == [
+        *("started 1", *kept[:150], "reset validation", "started 2", *kept, "complete")
+    ]
+    assert len(checked) == 200
+    assert asked(agent) == ["items.150.age"]
+    assert len(result.attempts[1].text) <= 0.05 * len(result.attempts[0].text)
+    assert result.attempts[0].errors[0].path == (150, "age")
+    assert result.attempts[1].repairs == (Repair("replaced", (150, "age"), 1, 170),)
+
+
+async def test_one_bad_field_in_a_large_object_leaves_the_rest_as_it_was():
+    lines = [{"sku": f"S{n}", "qty": 0 if n == 300 else 2, "note": "x" * 30} for n in range(500)]
+    first = f'{{"number": "A", "total": 90071992547409931.10, "lines": {json.dumps(lines)}}}'
+    agent = scripted(fragments(first), {"lines.300.qty": 7}, output_model=Invoice)
+    events, _ = await drain(agent("go"))
+
+    result = events[-1].result
+    lines[300]["qty"] = 7
+    assert len(first) > 30_000
+    assert str(result.output.total) == str(Decimal("90071992547409931.10"))
+    assert result.output.model_dump()["lines"] == held(events)["lines"] == lines
+    assert len(result.attempts[1].text) <= 0.05 * len(first)
+    assert '"sku":"S300"' in result.history[2].text
+    assert len(result.history[2].text) < 1000
+
+
+class Trip(BaseModel):
+    title: str
+    stay: Booking
+
+
+class Closed(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    n: int
+
+
+class Tidy(BaseModel):
+    title: str
+    inner: Closed | None = None
+    ages: Annotated[list[Annotated[int, Field(ge=0)]], BeforeValidator(sorted)] = []
+
+
+@pytest.mark.parametrize(
+    ("model", "first", "fix"),
+    [
+        (
+            Profile,
+            {"displayName": "t", "homeAddress": {"streetName": "A", "floor": "x"}},
+            {"homeAddress.postCode": "1", "homeAddress.floor": 2},
+        ),
+        (
+            Profile,
+            {"display_name": "t", "home_address": {"street_name": 1, "post_code": "1"}},
+            {"home_address.street_name": "A"},
+        ),
+        (
+            list[Step],
+            [{"kind": "search", "text": "a"}, {"kind": "search_news", "text": "b", "days": "x"}],
+            {"items.1.days": 2},
+        ),
+        (
+            list[Step],
+            [{"kind": "search", "text": "a"}, {"kind": "find", "text": "b"}],
+            {"items.1": {"kind": "search", "text": "b"}},
+        ),
+        (Setting, {"key": "a", "value": {"b": 1}}, {"value": ["b"]}),
+        (Trip, {"title": "t", "stay": STAY | {"leave": "2025-06-01"}}, {"stay": STAY}),
+        (
+            Outline,
+            {"heading": "a", "children": [{"heading": "b", "children": 3}]},
+            {"children.0.children": [{"heading": "c"}]},
+        ),
+        (Offices, {"by_team": {"r/d é": {"city": "Lyon"}}}, {"by_team.r_d__.country": "FR"}),
+        (Tidy, {"title": "t", "inner": {"n": 1, "m": 2}}, {"inner": {"n": 1}}),
+        (Tidy, {"title": "t", "ages": [5, -1]}, {"ages": [5, 1]}),
+    ],
+    ids=[
+        "missing",
+        "by name",
+        "tagged",
+        "bad tag",
+        "union",
+        "cross-field",
+        "recursive",
+        "dict",
+        "extra",
+        "sorted",
+    ],
+)
+async def test_only_the_failing_values_are_asked_for_under_their_own_schema(model, first, fix):
+    agent = scripted(json.dumps(first), fix, output_model=model)
+    result = await agent("go").collect()
+    assert asked(agent) == list(fix)
+    jsonschema.validate(fix, agent.provider.requests[1].output_schema.json_schema)
+    assert [repair.after for repair in result.attempts[1].repairs] == list(fix.values())
+
+
+async def test_an_item_may_be_withdrawn_and_the_record_shows_it():
+    nameless = {"name": None, "age": 2}
+    fix = {"items.1.name": "Bo", "items.1.age": {"withdraw": True}, "items.3.age": 40}
+    agent = scripted({"items": [ADA, nameless, LINUS, YOUNG]}, fix)
+    events, _ = await drain(agent.stream_iterable("go"))
+    assert held(events) == [Person(**each) for each in (ADA, LINUS, GRACE)]
+    assert events[-1].result.attempts[1].repairs == (
+        Repair("replaced", (3, "age"), 4, 40),
+        Repair("withdrawn", (1,), nameless, None),
+    )
+    jsonschema.validate(fix, agent.provider.requests[1].output_schema.json_schema)
+
+
+async def test_a_check_has_its_item_or_the_value_that_it_names_replaced():
+    def check(person):
+        if person.name in ("Grace", "Linus"):
+            raise ModelRetry("Unknown", path=("name",) if person.name == "Linus" else ())
+
+    fix = {"items.1": ADA, "items.2.name": "Bo"}
+    agent = scripted({"items": [ADA, GRACE, LINUS]}, fix, checks=[check])
+    result = await agent.stream_iterable("go").collect()
+    assert [person.name for person in result.output] == ["Ada", "Ada", "Bo"]
+
+
+async def test_a_fault_that_only_shows_after_a_repair_is_repaired_in_turn():
+    first = {"title": "t", "stay": STAY | {"leave": "soon"}}
+    agent = scripted(first, {"stay.leave": "2025-06-01"}, {"stay": STAY}, output_model=Trip)
+    assert (await agent("go").collect()).output == Trip(title="t", stay=STAY)
+
+
+@pytest.mark.parametrize("reply", [{"items.1.age": 5}, {"age": 40}, "Sorry", {"items": [GRACE]}])
+async def test_after_a_failed_repair_the_whole_answer_is_asked_for(reply):
+    agent = scripted({"items": [ADA, YOUNG, LINUS]}, reply, {"items": [ADA, GRACE, LINUS]})
+    events, _ = await drain(agent.stream_iterable("go"))
+    assert [asked(agent, 1), asked(agent, 2)] == [["items.1.age"], ["items"]]
+    assert held(events) == events[-1].result.output == [Person(**p) for p in (ADA, GRACE, LINUS)]
+    first, second, third = (request.messages for request in agent.provider.requests)
+    assert (third[:3], second[:1]) == (second, first)
+
+
+@pytest.mark.parametrize(
+    ("model", "first", "whole"),
+    [(Booking, STAY | {"leave": "2025-06-01"}, STAY), (Person, {"name": 1, "age": 1}, ADA)],
+    ids=["cannot be placed", "would not be smaller"],
+)
+async def test_some_faults_need_the_whole_answer(model, first, whole):
+    agent = scripted(first, whole, output_model=model)
+    await agent("go").collect()
+    assert agent.provider.requests[1].output_schema == agent.provider.requests[0].output_schema
+
+
+@pytest.mark.parametrize("whole", [[ADA, GRACE], [LINUS, GRACE], [ADA], [GRACE, ADA, LINUS]])
+async def test_a_whole_valid_answer_to_a_repair_is_taken(whole):
+    agent = scripted({"items": [ADA, YOUNG]}, {"items": whole})
+    events, _ = await drain(agent.stream_iterable("go"))
+    assert held(events) == events[-1].result.output == [Person(**each) for each in whole]
+    assert ("reset abandoned" in outline(events)) == (whole[0] != ADA)
+
+    events, _ = await drain(scripted(YOUNG, ADA)("go"))
+    assert held(events) == ADA
+
+
+async def test_part_of_an_answer_is_not_taken_for_all_of_it():
+    first = {"query": "a", "tags": ["b"], "limit": "x"}
+    result = await scripted(first, {"query": "a", "limit": 5}, output_model=Filters)("go").collect()
+    assert result.output == Filters(query="a", tags=["b"], limit=5)
+
+
+@pytest.mark.parametrize("start", ['{"items": [oops, ', '{"items": ['], ids=["syntax", "all bad"])
+async def test_reading_stops_once_a_reply_is_beyond_saving_and_feedback_stays_small(start):
+    bad = json.dumps({"name": "x" * 500, "age": 1}) + ","
+    agent = scripted([start, *[bad] * 1000, "]}"], {"items": [ADA]})
+    result = await agent.stream_iterable("go").collect()
+    assert len(result.attempts[0].text) < 40_000
+    assert result.attempts[0].usage.unreported
+    assert (result.usage.total, result.usage.unreported) == (15, True)
+    assert len(result.history[2].text) < 2000
+
+
+async def test_a_short_broken_reply_is_read_to_its_usage():
+    result = await scripted(fragments('{"name": Ada, "age": 36}'), ADA)("go").collect()
+    assert (result.usage.total, result.usage.unreported) == (30, False)
+
+
+async def test_the_token_limit_raises_with_the_valid_items_and_asks_nothing_more():
+    text = json.dumps({"items": [ADA, YOUNG, LINUS, GRACE]})[:-10]
+    with pytest.raises(TruncatedError, match="max_tokens=50") as caught:
+        await scripted(Reply(text, finish="length"), max_tokens=50).stream_iterable("go").collect()
+    assert [person.name for person in caught.value.items] == ["Ada", "Linus"]
+
+
+@pytest.mark.parametrize("mode", ["native", "tool", "prompt"])
+async def test_repair_works_on_every_protocol_in_every_mode(server, protocol, mode):
+    def turn(data):
+        pieces = fragments(data)
+        return (
+            wires.Turn(calls=[("final_answer", pieces)]) if mode == "tool" else wires.Turn(pieces)
+        )
+
+    replies = turn({"items": [ADA, YOUNG]}), turn({"items.1.age": 40})
+    agent = server.agent(protocol, *replies, output_mode=mode)
+    assert (await agent.stream_iterable("go").collect()).output == [Person(**ADA), Person(**GRACE)]
+    assert "withdraw" in json.dumps(server.requests[1].body)
