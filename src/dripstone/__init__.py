@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 _MODULES = {
     "agent": "Agent",
+    "batch.batch": "Batch",
+    "batch.outcomes": "Outcome Progress",
     "errors": "ConfigurationError DeadlineError DripstoneError InvalidOutputError LimitError "
-    "ModelRetry ProviderError RefusalError RunCancelledError TruncatedError",
+    "ModelRetry PromptError ProviderError RefusalError RunCancelledError TruncatedError",
     "events": "Complete Delta Item OutputEvent Reset ResetReason Started",
     "limits": "Limits",
     "media": "Document Image",
@@ -19,6 +21,8 @@ _MODULES = {
 
 if TYPE_CHECKING:
     from dripstone.agent import Agent
+    from dripstone.batch.batch import Batch
+    from dripstone.batch.outcomes import Outcome, Progress
     from dripstone.errors import (
         ConfigurationError,
         DeadlineError,
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
         InvalidOutputError,
         LimitError,
         ModelRetry,
+        PromptError,
         ProviderError,
         RefusalError,
         RunCancelledError,
@@ -63,6 +68,7 @@ else:
 __all__ = [
     "Agent",
     "Attempt",
+    "Batch",
     "Capabilities",
     "Complete",
     "ConfigurationError",
@@ -80,9 +86,12 @@ __all__ = [
     "ModelRequest",
     "ModelResponse",
     "ModelRetry",
+    "Outcome",
     "OutputEvent",
     "Preview",
     "Problem",
+    "Progress",
+    "PromptError",
     "ProviderError",
     "RefusalError",
     "Repair",

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, Unpack, cast, get_args, overload
 
 from dripstone.errors import ConfigurationError
 from dripstone.limits import Limits, require_positive
@@ -17,10 +17,11 @@ if TYPE_CHECKING:
     import typing_extensions
     from typing_extensions import TypeForm
 
+    from dripstone.batch.batch import Batch, MapOptions, Prompts
     from dripstone.events import Item
-    from dripstone.model import ModelProvider, OutputMode
+    from dripstone.model import Capabilities, ModelProvider, OutputMode
     from dripstone.output.preview import Preview
-    from dripstone.run.loop import Run
+    from dripstone.run.loop import Options
     from dripstone.run.plan import Plan
     from dripstone.run.stream import Stream
 
@@ -29,6 +30,7 @@ else:
     Output = TypeVar("Output")
 
 UNSET: Any = object()
+_NO_TYPE: TypeForm[Message] = cast(Any, None)  # with `| None`, mypy would refuse a union type
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,7 +44,7 @@ class Agent(Generic[Output]):
     """`provider/model`; or, with `provider=`, whatever that provider should be told."""
     _: KW_ONLY
     name: str | None = None
-    output_model: TypeForm[Output] | None = None
+    output_model: TypeForm[Output] = _NO_TYPE  # type: ignore[assignment]
     """Any type that Pydantic validates. Without one the output is a `Message`."""
     output_model_context: Any = None
     """Pydantic's validation context."""
@@ -89,6 +91,11 @@ class Agent(Generic[Output]):
         return Plan(self)
 
     @property
+    def model_capabilities(self) -> Capabilities:
+        """What the model is taken to be able to do, overrides included."""
+        return self._plan.capabilities
+
+    @property
     def return_model(self) -> Any:
         """The type of `result.output`."""
         return Message if self.output_model is None else self.output_model
@@ -104,20 +111,12 @@ class Agent(Generic[Output]):
         min_interval: float | None = None,
     ) -> Stream[Output, Preview]:
         """Stream previews of one answer. `min_interval` is the least seconds between two."""
-        from dripstone.run.stream import Stream
-
         if min_interval:
             require_positive("min_interval", min_interval)
-        return Stream(
-            self._run(
-                prompt,
-                history,
-                output_model_context,
-                timeout,
-                deps=deps,
-                min_interval=min_interval or None,
-            )
+        options = self._options(
+            deps, timeout, output_model_context, min_interval=min_interval or None
         )
+        return self._stream(prompt, history, options)
 
     __call__ = stream_partial
 
@@ -131,31 +130,44 @@ class Agent(Generic[Output]):
         output_model_context: Any = UNSET,
     ) -> Stream[list[Output], Item[Output]]:
         """Stream a list of `output_model`, each item validated as soon as it closes."""
-        from dripstone.run.stream import Stream
+        options = self._options(deps, timeout, output_model_context, many=True)
+        return self._stream(prompt, history, options)
 
-        return Stream(
-            self._run(prompt, history, output_model_context, timeout, deps=deps, many=True)
+    @overload
+    def map(
+        self, prompts: Prompts, *, many: Literal[False] = False, **options: Unpack[MapOptions]
+    ) -> Batch[Output]: ...
+    @overload
+    def map(
+        self, prompts: Prompts, *, many: Literal[True], **options: Unpack[MapOptions]
+    ) -> Batch[list[Output]]: ...
+    @overload
+    def map(self, prompts: Prompts, *, many: bool, **options: Unpack[MapOptions]) -> Batch[Any]: ...
+    def map(self, prompts: Prompts, *, many: bool = False, **options: Any) -> Batch[Any]:
+        """Run each prompt of a lazy iterable, and yield an `Outcome` for each. See `MapOptions`."""
+        from dripstone.batch.batch import Batch
+
+        deps, timeout = options.pop("deps", None), options.pop("timeout", None)
+        context = options.pop("output_model_context", UNSET)
+        return Batch(
+            self, self._plan, prompts, self._options(deps, timeout, context, many=many), **options
         )
 
-    def _run(
-        self,
-        prompt: Prompt,
-        history: Sequence[Message] | None,
-        context: Any,
-        timeout: float | None,
-        **options: Any,
-    ) -> Run:
-        from dripstone.run.loop import Options, Run
+    def _options(self, deps: Any, timeout: float | None, context: Any, **others: Any) -> Options:
+        from dripstone.run.loop import Options
 
         if timeout is not None:
             require_positive("timeout", timeout)
         context = self.output_model_context if context is UNSET else context
-        return Run(
-            self,
-            self._plan,
-            conversation(history or (), prompt),
-            Options(timeout=timeout, validation_context=context, **options),
-        )
+        return Options(deps=deps, timeout=timeout, validation_context=context, **others)
+
+    def _stream(
+        self, prompt: Prompt, history: Sequence[Message] | None, options: Options
+    ) -> Stream[Any, Any]:
+        from dripstone.run.loop import Run
+        from dripstone.run.stream import Stream
+
+        return Stream(Run(self, self._plan, conversation(history or (), prompt), options))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_plan"}

@@ -17,6 +17,10 @@ class ConfigurationError(DripstoneError):
     """The agent or the call cannot work as written."""
 
 
+class PromptError(ConfigurationError):
+    """This prompt cannot be sent, though others could."""
+
+
 class ProviderError(DripstoneError):
     """The provider could not be reached, or answered with an error."""
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import ClassVar
 from urllib.parse import urlsplit
 
-from dripstone.errors import ConfigurationError
+from dripstone.errors import PromptError
 from dripstone.limits import MIB
 
 MAX_FILE_BYTES = 100 * MIB  # no provider takes more in a request
@@ -46,19 +46,24 @@ class Media:
             with open(path, "rb") as file:
                 data = file.read(MAX_FILE_BYTES + 1)
         except OSError as error:
-            raise ConfigurationError(
+            raise PromptError(
                 f"Cannot read {path[:200]!r}: {error.strerror}. "
                 f"{type(self).__name__} takes a file's path, its bytes or an http(s) URL."
             ) from error
         if len(data) > MAX_FILE_BYTES:
-            raise ConfigurationError(f"{path} is over 100 MiB, which no provider takes. Split it.")
+            raise PromptError(f"{path} is over 100 MiB, which no provider takes. Split it.")
         return data
 
+    @classmethod
+    def type_of(cls, data: bytes) -> str | None:
+        """The media type that these bytes begin like, if it is one of this class's."""
+        types = cls._signatures.items()
+        return next((kind for kind, start in types if re.match(start, data, re.DOTALL)), None)
+
     def _type_of_data(self) -> str:
-        for media_type, signature in self._signatures.items():
-            if re.match(signature, self.data, re.DOTALL):
-                return media_type
-        raise ConfigurationError(
+        if media_type := self.type_of(self.data):
+            return media_type
+        raise PromptError(
             f"{self.name} is not {self._formats}. Convert it, or pass its text as a string."
         )
 
@@ -68,7 +73,7 @@ class Media:
         guessed = mimetypes.guess_type(path)[0] or ""
         media_type = stated or (guessed if guessed.startswith("image/") else "")
         if media_type and media_type not in self._signatures:
-            raise ConfigurationError(
+            raise PromptError(
                 f"{self.name} is {media_type}, not {self._formats}. Convert it first."
             )
         return media_type or ("application/pdf" if isinstance(self, Document) else "")

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union
 
 if TYPE_CHECKING:
     from dripstone.media import Document, Image
 
-Part: TypeAlias = "str | Image | Document"
-Prompt: TypeAlias = "Part | Sequence[Part]"
+Part: TypeAlias = Union[str, "Image", "Document"]
+Prompt: TypeAlias = Part | Sequence[Part]
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dripstone.errors import ConfigurationError
+from dripstone.errors import PromptError
 from dripstone.media import Document, Image
 from dripstone.messages import Message, Prompt
 
@@ -13,17 +13,17 @@ def conversation(history: Sequence[Message], prompt: Prompt) -> list[Message]:
         if not isinstance(message, Message) or not (
             message.role in ("user", "assistant") or (message.role == "tool" and message.answers)
         ):
-            raise ConfigurationError(
+            raise PromptError(
                 'history takes result.history, or messages such as Message("user", "Hello") and '
                 'Message("assistant", "Hi"). Instructions go in system_prompt.'
             )
     parts = tuple(prompt) if isinstance(prompt, list | tuple) else (prompt,)
     for part in parts:
         if not isinstance(part, str | Image | Document):
-            raise ConfigurationError(
+            raise PromptError(
                 "A prompt is a string, or a list of strings, Images and Documents, "
                 f"not {type(part).__name__}."
             )
     if not any(parts):
-        raise ConfigurationError("The prompt is empty. Give the model something to work on.")
+        raise PromptError("The prompt is empty. Give the model something to work on.")
     return [*messages, Message("user", prompt if isinstance(prompt, str) else parts)]

@@ -124,8 +124,11 @@ def _why_no_answer(finder: Finder) -> str:
         return f"The reply is not valid JSON: {miss}."
     if miss is None:
         return "The reply holds no JSON answer."
-    keys = expected.repair_keys or ({expected.envelope} if expected.envelope else expected.keys)
-    wanted = f" with the keys {clip(', '.join(sorted(keys)), 300)}" if keys else ""
+    wanted = "JSON that follows the schema"
+    if keys := expected.repair_keys or (not expected.envelope and expected.keys):
+        wanted = f"an object with the keys {clip(', '.join(sorted(keys)), 300)}"
+    elif expected.envelope:
+        wanted = f'{{"{expected.envelope}": {"[...]" if expected.array else "..."}}}'
     if type(miss) is dict and "properties" in miss:
-        return f"The reply repeats the schema. Give the data itself, as an object{wanted}."
-    return f"The reply's JSON is not the answer, which is an object{wanted}."
+        return f"The reply repeats the schema. Give the data itself, as {wanted}."
+    return f"The reply has the wrong keys or form. It must be {wanted}."

@@ -79,7 +79,8 @@ def _blocks(message: Message, request: ModelRequest) -> list[Body]:
             for c in message.tool_calls
         ),
     ]
-    return [block for block in blocks if block["type"] != "text" or block["text"].strip()]
+    # A text block with nothing but whitespace is refused.
+    return [b for b in blocks if b["type"] != "text" or str(b.get("text") or "").strip()]
 
 
 def _call_id(call: ToolCall) -> str:

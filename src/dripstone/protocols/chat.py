@@ -204,7 +204,7 @@ class ChatDecoder(Decoder):
             renamed = call and function.get("name") and call_id and call_id != call.id
             if call is None or renamed or whole:
                 call = self._by_index[index] = self.open_call(function.get("name") or "", call_id)
-            call.name = call.name or function.get("name") or ""
+            call.name = call.name or str(function.get("name") or "")
             if arguments := function.get("arguments"):
                 self.add_arguments(call, arguments)
 

@@ -22,7 +22,8 @@ _BAD_KEY = re.compile(
     r"api_key_invalid|invalid_api_key|incorrect api key|authentication_error", re.I
 ).search
 _NO_MODEL = re.compile(r"model_not_found").search
-_TOO_LONG = re.compile(r"exceed_context|context_length_exceeded").search
+_BAD_SCHEMA = re.compile(r"Invalid schema|Schema is too complex|Schemas contains too many").search
+_TOO_LONG = re.compile(r"exceed_context|context_length_exceeded|Request too large").search
 # What an error inside a 200 stream would have been as a status.
 _STATUSES = {
     "rate_limit_error": 429,
@@ -77,6 +78,8 @@ def _judge(status: int, code: str | None, text: str) -> tuple[bool, bool, str]:
         return False, True, "Check the model's name and base_url."
     if 300 <= status < 400:
         return False, True, "Redirects are not followed, to protect the key. Correct base_url."
+    if status == 400 and _BAD_SCHEMA(text):
+        return False, True, 'Simplify the type, or pass output_mode="prompt".'
     if _TOO_LONG(text):
         return False, False, "Shorten the prompt, or use a model with a longer context."
     if code == "tool_use_failed":  # Groq: the model's output was at fault, not the request

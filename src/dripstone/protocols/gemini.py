@@ -2,7 +2,7 @@
 
 from urllib.parse import quote
 
-from dripstone.errors import ConfigurationError
+from dripstone.errors import PromptError
 from dripstone.limits import Limits
 from dripstone.messages import Message, Part
 from dripstone.model import Capabilities, Finish, ModelRequest, Schema
@@ -92,7 +92,7 @@ def _part(part: Part) -> Body:
     if not part.url:
         return {"inlineData": {"mimeType": part.media_type, "data": part.base64}}
     if not part.media_type:
-        raise ConfigurationError(
+        raise PromptError(
             f"Gemini must be told the type of {part.name!r}. "
             'Pass it, as in Image(url, media_type="image/png").'
         )

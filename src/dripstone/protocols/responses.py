@@ -82,6 +82,10 @@ def _part(part: Part) -> Body:
     return {"type": "input_file", "filename": part.file_name, "file_data": part.location}
 
 
+def _id(item: Body) -> Any:
+    return item.get("id") or item.get("call_id")  # llama.cpp gives a call only the second
+
+
 class _Event(msgspec.Struct, gc=False):
     type: str = ""
     delta: Any = None
@@ -133,10 +137,10 @@ class ResponsesDecoder(Decoder):
         self._conclude(decode(data))
 
     def _begin(self, item: Body) -> None:
-        self._places.setdefault(item.get("id"), len(self._places))
+        self._places.setdefault(_id(item), len(self._places))
         self.other_bytes += 32
         if item["type"] == "function_call":
-            self._open_calls[item.get("id")] = self.open_call(item["name"], item.get("call_id"))
+            self._open_calls[_id(item)] = self.open_call(item["name"], item.get("call_id"))
         elif item["type"] == "message":
             self._commentary = item.get("phase") == "commentary"
 
@@ -145,9 +149,9 @@ class ResponsesDecoder(Decoder):
         self._items.append(item)
         self.other_bytes += 32 + len(item.get("encrypted_content") or "")
         if item["type"] == "function_call":
-            if item.get("id") not in self._open_calls:
+            if _id(item) not in self._open_calls:
                 self._begin(item)
-            call = self._open_calls.pop(item.get("id"))
+            call = self._open_calls.pop(_id(item))
             if not call.arguments:
                 self.add_arguments(call, item.get("arguments") or "")
         elif item["type"] == "message":
@@ -183,8 +187,8 @@ class ResponsesDecoder(Decoder):
 
     def replay(self) -> list[Body]:
         items = self._items.copy()
-        if all(item.get("id") in self._places for item in items):
-            items.sort(key=lambda item: self._places[item.get("id")])  # they may end out of order
+        if all(_id(item) in self._places for item in items):
+            items.sort(key=lambda item: self._places[_id(item)])  # they may end out of order
         while items and items[-1]["type"] == "reasoning":
             items.pop()  # without the item that followed it, it is refused
         return items

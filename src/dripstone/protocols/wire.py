@@ -116,6 +116,8 @@ class Decoder(ABC):
 
     def open_call(self, name: str, call_id: str | None) -> OpenCall:
         call = OpenCall(name, call_id or new_call_id())
+        if type(call.name) is not str or type(call.id) is not str:
+            raise TypeError("a tool call's name or id is not a string")
         self.calls.append(call)
         self.other_bytes += len(name) + 32  # so that empty calls cannot pile up for ever
         if self._answer is None and name == self.request.output_tool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any, get_args
 
-from dripstone.errors import ConfigurationError
+from dripstone.errors import ConfigurationError, PromptError
 from dripstone.media import Image
 from dripstone.messages import Message
 from dripstone.model import Capabilities, DialectName, ModelProvider
@@ -70,7 +70,7 @@ def require_supported_media(
                 )
             else:
                 continue
-            raise ConfigurationError(
+            raise PromptError(
                 f"Cannot send {part.name}: {model} {reason}. If the model can do more, "
                 "say so with capabilities=."
             )

@@ -10,7 +10,7 @@ from typing import Any
 import aiohttp
 from aiohttp.http import HttpProcessingError
 
-from dripstone.errors import ConfigurationError, ProviderError
+from dripstone.errors import PromptError, ProviderError
 from dripstone.model import ModelRequest, ModelResponse, RunContext
 from dripstone.protocols.failures import connection_lost, failure
 from dripstone.protocols.wire import Decoder, Wire, encode, with_params
@@ -67,7 +67,7 @@ class HttpProvider:
         try:
             data = encode(with_params(body, request.params) if request.params else body)
         except (TypeError, UnicodeEncodeError) as error:
-            raise ConfigurationError(
+            raise PromptError(
                 f"The request cannot be written as JSON: {str(error)[:200]}. "
                 "Check the prompt's text and model_params."
             ) from None

@@ -13,7 +13,6 @@ from dripstone.errors import ConfigurationError, ProviderError
 from dripstone.model import Capabilities, ModelRequest, ModelResponse, RunContext
 from dripstone.results import Usage
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_MAX_TOKENS = 4096  # a small model can repeat itself until its context is full
 CAPABILITIES = Capabilities(
     dialect="compatible", shows_schema=False, tools=False, images=False, documents=False
@@ -159,7 +158,7 @@ def _explained(error: BaseException, model: str) -> Exception:
     if model not in _runners:
         return ConfigurationError(
             f"Cannot load {model!r}: {error}\nAfter local/, give a Hugging Face model id or a "
-            f"folder with safetensors weights, such as local/{DEFAULT_MODEL}."
+            "folder with safetensors weights, such as local/HuggingFaceTB/SmolLM2-360M-Instruct."
         )
     return ProviderError(
         f"The embedded model failed: {error}\nShorten the prompt or simplify the schema."

@@ -11,6 +11,7 @@ from dripstone.model import Capabilities, ModelRequest, OutputMode, Schema
 from dripstone.output.dialects import Translator, in_envelope, nulls_omit
 from dripstone.output.output_type import OutputType
 from dripstone.output.repair import RepairPlan
+from dripstone.output.sketch import sketch
 from dripstone.parsing.expected import Expected
 from dripstone.run.tools import Tool
 
@@ -92,7 +93,10 @@ class Asking:
         if mode == "native" and self._can.shows_schema:
             return ""
         lead = "Use the tools if you need them. Then reply" if self._tools else "Reply"
-        return f"{lead} with only JSON that follows this schema:\n{_text_of(schema)}"
+        return (
+            f"{lead} with only JSON that follows this schema:\n{_text_of(schema)}\n"
+            f"Give the data, not the schema, in this form: {sketch(schema)}"
+        )
 
     def _ask(self, name: str, json_schema: dict[str, Any], mode: OutputMode) -> Ask:
         can, translator = self._can, Translator(self._can)

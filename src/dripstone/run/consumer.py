@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable
+from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, Generic, Self, TypeVar
@@ -44,6 +45,20 @@ class Consumer(Generic[Event_co]):
                 return self._last(StopAsyncIteration)
             await self._wait()
 
+    async def ready(self, timeout: float) -> list[Event_co]:
+        """All events that are waiting. It is empty if none came in time, and nothing is lost."""
+        if not (self._events or self._channel.closed):
+            timer = asyncio.get_running_loop().call_later(timeout, self._channel.notify)
+            await self._wait()
+            timer.cancel()
+        if not (self._events or self._channel.closed):
+            return []
+        events = [await anext(self)]
+        with suppress(IndexError):
+            while True:
+                events.append(self._events.popleft())
+        return events
+
     def __iter__(self) -> Self:
         return self
 
@@ -78,8 +93,8 @@ class Consumer(Generic[Event_co]):
         raise stop
 
     def __del__(self) -> None:
-        work = self._work
-        if work.loop is not None and not work.channel.closed and not work.loop.is_closed():
+        work = vars(self).get("_work")  # it is missing if the arguments were refused
+        if work and work.loop and not work.channel.closed and not work.loop.is_closed():
             # The collector may run this anywhere, even inside the work itself.
             work.loop.call_soon_threadsafe(work.cancel)
 

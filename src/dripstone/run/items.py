@@ -141,7 +141,8 @@ class ItemReader(Reader):
         if len(self._shown) > len(items):
             await self._withdraw()
             await self._deliver()
+        self.data = [entry.data for entry in self._entries]
         if self._failures:
             self._base = self._entries
-            raise Rejected(self.problems, [entry.data for entry in self._entries])
+            raise Rejected(self.problems, self.data)
         return [entry.value for entry in self._entries]

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -60,6 +61,8 @@ class Run(Work):
         self._messages = messages
         self._attempts: list[Attempt] = []
         self._usage = Usage()
+        self.data: Any = None
+        """The JSON that the accepted output was validated from."""
         self._spent = 0  # with an estimate for each call that reported nothing
 
     async def produce(self) -> RunResult[Any]:
@@ -120,6 +123,7 @@ class Run(Work):
                 ask, repair = self._ask_again(rejected, repair, calls)
             else:
                 self._messages += [Message("tool", "Accepted.", answers=call) for call in calls]
+                self.data = reader.data
                 return RunResult(output, self._usage, self._attempts, self._messages)
         raise AssertionError("the last turn returns or raises")
 
@@ -144,7 +148,10 @@ class Run(Work):
         self, ask: Ask, reader: Reader, repair: RepairPlan | None
     ) -> tuple[ModelResponse, str]:
         """One answer from the model, through as many transport faults as are allowed."""
-        failures, started = 0, False
+        failures: Counter[bool] = (
+            Counter()
+        )  # rate limits are counted apart, as a batch waits them out
+        started = False
         while True:
             budget = self._limits.max_total_tokens
             if budget is not None and self._spent >= budget:
@@ -157,13 +164,14 @@ class Run(Work):
             try:
                 response = await self._make(call, ask)
             except ProviderError as error:
-                failures += 1
+                failures[error.status == 429] += 1
                 timeout = self._options.timeout
                 time_left = None if timeout is None else self._began + timeout - time.monotonic()
-                wait = self._options.pacing.retry_in(error, failures, self._limits, time_left)
+                count = failures[error.status == 429]
+                wait = self._options.pacing.retry_in(error, count, self._limits, time_left)
                 if wait is None or error is call.failure:
                     raise
-                log.warning("Retrying in %.1f s after %s", wait, error.status or error.code)
+                log.info("Retrying in %.1f s after %s", wait, error.status or error.code)
                 # A request that brought nothing is sent again as the same attempt.
                 started = len(self._attempts) < call.attempt
                 if not started:
@@ -189,7 +197,7 @@ class Run(Work):
         plan, pacing = self._plan, self._options.pacing
         watched = self.channel.wanted or self._options.many
         request = ask.request(self._messages, stream=watched and plan.capabilities.streaming)
-        reserved = await pacing.admit(request)
+        ticket = await pacing.admit(request)
         usage, failure = UNREPORTED, None
         calls: tuple[ToolCall, ...] = ()
         with span("chat", plan.model) as traced:
@@ -209,7 +217,7 @@ class Run(Work):
                 raise
             finally:
                 traced.usage(usage)
-                pacing.settle(reserved, usage, failure)
+                pacing.settle(ticket, usage, failure)
                 self._usage += usage
                 self._spent += max(usage.total, call.size // BYTES_PER_TOKEN * usage.unreported)
                 if call.size or usage.total or not isinstance(failure, DripstoneError):

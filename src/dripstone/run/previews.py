@@ -148,7 +148,7 @@ class ObjectReader(_Previewing):
             finder.feed(text)
         answer = self._answer(finder, text, cut)
         conformer = self._conformer()
-        data = conformer.conform(answer, self._shape)
+        data = self.data = conformer.conform(answer, self._shape)
         try:
             output = await self._accept(self._output, data)
         except Invalid as invalid:
@@ -217,7 +217,8 @@ class TextReader(_Previewing):
             raise Rejected([Problem((), "The reply ends before its answer does.")])
         if self._lead and not self._thought:
             self._add(self._lead)
+        self.data = str(self._text)
         try:
-            return await self._checked(Message("assistant", str(self._text)))
+            return await self._checked(Message("assistant", self.data))
         except Invalid as invalid:
             raise Rejected(invalid.problems) from None

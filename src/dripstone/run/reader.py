@@ -52,6 +52,8 @@ class Reader:
         self._channel = setting.channel
         self._reading = setting.reading
         self.repairs: tuple[Repair, ...] = ()
+        self.data: Json = None
+        """What the output was validated from, once `finish` has returned it."""
 
     async def begin(self, context: RunContext, ask: Ask, repair: RepairPlan | None) -> None:
         """A model call starts, and the consumer holds nothing."""

@@ -1,6 +1,7 @@
 """When to send the same request again."""
 
 import random
+from typing import NamedTuple
 
 from dripstone.errors import ProviderError
 from dripstone.limits import Limits
@@ -12,14 +13,22 @@ LONGEST_WAIT = 8.0
 LONGEST_HINT = 120.0  # with no deadline of the caller's, a longer wait is theirs to decide on
 
 
+class Ticket(NamedTuple):
+    """When a request was let through, the tokens of its text, and those set aside for it."""
+
+    time: float = 0
+    text: int = 0
+    reserved: int = 0
+
+
 class Pacing:
     """The policy of a run on its own. A batch has one that all its runs share."""
 
-    async def admit(self, request: ModelRequest) -> int:
-        """Wait for a request's turn, and return the tokens set aside for it."""
-        return 0
+    async def admit(self, request: ModelRequest) -> Ticket:
+        """Wait for a request's turn."""
+        return Ticket()
 
-    def settle(self, reserved: int, usage: Usage, error: BaseException | None) -> None:
+    def settle(self, ticket: Ticket, usage: Usage, error: BaseException | None) -> None:
         """A request has ended."""
 
     def retry_in(
