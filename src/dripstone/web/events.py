@@ -1,0 +1,87 @@
+"""Events as the browser gets them: nothing of the prompt, the provider, or what was rejected."""
+
+import traceback
+from collections.abc import AsyncGenerator, Callable
+from typing import Any, TypeAlias
+
+import msgspec
+from pydantic_core import to_json
+
+from dripstone import errors
+from dripstone.events import Complete, Delta, Item, OutputEvent, Reset, Started
+from dripstone.limits import require_positive
+from dripstone.messages import Message
+from dripstone.run.stream import Stream
+from dripstone.run.telemetry import log
+
+OnError: TypeAlias = Callable[[Exception], object]
+
+HEADERS = {
+    "Content-Type": "text/event-stream; charset=utf-8",
+    "Cache-Control": "no-store, no-transform",
+    "X-Accel-Buffering": "no",  # or nginx holds events back
+}
+_SAFE_ERRORS: dict[type[Exception], tuple[str, str]] = {
+    errors.InvalidOutputError: ("invalid", "The model did not give a valid answer. Try again."),
+    errors.TruncatedError: ("truncated", "The answer was cut off. Try a shorter input."),
+    errors.RefusalError: ("refusal", "The model declined to answer. Try another input."),
+    errors.LimitError: ("limit", "The answer was too large. Try a shorter input."),
+    errors.DeadlineError: ("deadline", "The model took too long. Try again."),
+    errors.ProviderError: ("provider", "The model's service failed. Try again later."),
+    errors.RunCancelledError: ("cancelled", "The request was cancelled."),
+    Exception: ("internal", "Something went wrong on the server."),
+}
+_encode = msgspec.json.Encoder().encode
+
+
+async def sse_events(
+    stream: Stream[Any, Any], *, keep_alive: float = 15, on_error: OnError | None = None
+) -> AsyncGenerator[bytes, None]:
+    """The body of a response, for any framework. Closing it cancels the model call.
+
+    `on_error` is given the real error, of which the browser learns only the kind.
+    """
+    require_positive("keep_alive", keep_alive)
+    async with stream:
+        while True:
+            try:
+                events = await stream.ready(keep_alive)
+                chunk = b"".join(map(_frame, events)) if events else b": keep-alive\n\n"
+            except StopAsyncIteration:
+                return
+            except Exception as error:
+                (on_error or _log)(error)
+                kind, message = next(v for k, v in _SAFE_ERRORS.items() if isinstance(error, k))
+                yield _data({"type": "error", "kind": kind, "message": message})
+                return
+            if chunk:
+                yield chunk
+
+
+def _frame(event: OutputEvent[Any, Any]) -> bytes:
+    if type(event) is Delta and type(event.value) is not Item:
+        patch = event.value.patch
+        return b'data: {"type":"patch","patch":%b}\n\n' % _encode(patch) if patch else b""
+    match event:
+        case Started(attempt):
+            return _data({"type": "started", "attempt": attempt})
+        case Delta(value=item):
+            return _data({"type": "item", "index": item.index, "value": item.value})
+        case Reset(reason=reason):
+            return _data({"type": "reset", "reason": reason.kind})
+        case Complete(result):
+            output = result.output.text if isinstance(result.output, Message) else result.output
+            return _data({"type": "complete", "output": output})
+
+
+def _data(payload: dict[str, Any]) -> bytes:
+    return b"data: %b\n\n" % to_json(payload, inf_nan_mode="null")
+
+
+def _log(error: Exception) -> None:
+    if not isinstance(error, errors.RunCancelledError):
+        # The message may quote the prompt or the output; where it was raised does not.
+        where = "".join(traceback.format_tb(error.__traceback__, -3))
+        log.error(
+            "A stream ended with %s; on_error= gets the rest.\n%s", type(error).__name__, where
+        )
