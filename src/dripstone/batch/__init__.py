@@ -1,0 +1,1 @@
+"""Many prompts through one agent: concurrency, pacing and the journal."""

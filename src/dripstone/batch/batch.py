@@ -1,0 +1,167 @@
+"""The handle on a batch.
+
+Prompts are drawn here, on the reader's own thread, and only a window ahead of what has been
+read. That bounds memory, and lets the iterable be one that is tied to a thread, like a cursor.
+"""
+
+import asyncio
+import os
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Sized
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypedDict
+
+from dripstone.batch.outcomes import Outcome, Progress
+from dripstone.batch.pacing import SharedPacing
+from dripstone.batch.pool import Pool
+from dripstone.errors import ConfigurationError
+from dripstone.limits import require_positive
+from dripstone.messages import Prompt
+from dripstone.results import Output_co
+from dripstone.run.background import background_loop
+from dripstone.run.channel import call_on
+from dripstone.run.consumer import Consumer
+from dripstone.run.loop import Options
+from dripstone.run.plan import Plan
+
+if TYPE_CHECKING:
+    from dripstone.agent import Agent
+    from dripstone.batch.bar import Bar
+
+Prompts: TypeAlias = "Iterable[Prompt | Exception] | AsyncIterable[Prompt | Exception]"
+"""An exception in a prompt's place, say for an unreadable file, becomes that outcome's error."""
+
+_END: Any = object()
+
+
+class MapOptions(TypedDict, total=False):
+    concurrency: int
+    journal: str | os.PathLike[str] | None
+    ordered: bool
+    progress: bool | Callable[[Progress], object]
+    requests_per_minute: float | None
+    tokens_per_minute: float | None
+    max_total_tokens: int | None
+    deps: Any
+    timeout: float | None
+    """For each prompt."""
+    output_model_context: Any
+
+
+class Batch(Consumer[Outcome[Output_co]], Generic[Output_co]):
+    """Outcomes, for `for` or `async for`. It raises only for a fault that dooms every prompt."""
+
+    _bar: "Bar | None" = None
+
+    def __init__(
+        self,
+        agent: "Agent[Any]",
+        plan: Plan,
+        prompts: Prompts,
+        options: Options,
+        /,
+        *,
+        concurrency: int = 8,
+        journal: str | os.PathLike[str] | None = None,
+        ordered: bool = True,
+        progress: bool | Callable[[Progress], object] = False,
+        requests_per_minute: float | None = None,
+        tokens_per_minute: float | None = None,
+        max_total_tokens: int | None = None,
+    ) -> None:
+        if isinstance(prompts, str | bytes):
+            raise ConfigurationError("map takes many prompts. For one, use agent(prompt).")
+        require_positive("concurrency", concurrency, whole=True)
+        for name, cap in (
+            ("requests_per_minute", requests_per_minute),
+            ("tokens_per_minute", tokens_per_minute),
+            ("max_total_tokens", max_total_tokens),
+        ):
+            if cap is not None:
+                require_positive(name, cap)
+        _ = plan.many if options.many else None  # so that a mistake shows now
+        pacing = SharedPacing(requests_per_minute, tokens_per_minute, max_total_tokens)
+        self._pool = Pool(agent, plan, options, pacing, concurrency, ordered, journal)
+        super().__init__(self._pool)
+        self.progress = Progress()
+        self._source: Any = aiter(prompts) if isinstance(prompts, AsyncIterable) else iter(prompts)
+        self._source_error: Exception | None = None
+        self._drawn = 0
+        # In order, the others must be able to go on for a while behind one slow prompt.
+        self._window = concurrency * (8 if ordered else 2)
+        self._total = len(prompts) if isinstance(prompts, Sized) else None
+        self._report: Any = progress
+
+    async def __anext__(self) -> Outcome[Output_co]:
+        self._begin(asyncio.get_running_loop(), asyncio.current_task())
+        is_async = isinstance(self._source, AsyncIterator)
+        while self._has_room():
+            try:
+                self._submit(
+                    await anext(self._source, _END) if is_async else next(self._source, _END)
+                )
+            except Exception as error:
+                self._source_failed(error)
+            if self._events:
+                break
+            if not self._drawn % 8:
+                await asyncio.sleep(0)
+        return self._counted(await super().__anext__())
+
+    def __next__(self) -> Outcome[Output_co]:
+        if isinstance(self._source, AsyncIterator):
+            raise ConfigurationError("These prompts are an async iterable. Use `async for`.")
+        self._begin(self._work.loop or background_loop(), None)
+        while self._has_room():
+            try:
+                self._submit(next(self._source, _END))
+            except Exception as error:
+                self._source_failed(error)
+            if self._events:
+                break
+        return self._counted(super().__next__())
+
+    def cancel(self) -> None:
+        super().cancel()
+        self._close_bar()
+
+    def __del__(self) -> None:
+        super().__del__()
+        self._close_bar()
+
+    def _begin(self, loop: asyncio.AbstractEventLoop, task: asyncio.Task[Any] | None) -> None:
+        self._start(loop, task)
+        if self._report is True:
+            from dripstone.batch.bar import Bar  # Rich is slow to load
+
+            self._report = self._bar = Bar(self._total)
+
+    def _close_bar(self) -> None:
+        if self._bar:
+            self._bar.close()
+
+    def _has_room(self) -> bool:
+        ahead = self._drawn - self.progress.done
+        return self._source is not None and ahead < self._window and not self._channel.closed
+
+    def _submit(self, prompt: Any) -> None:
+        assert self._work.loop is not None
+        entry = None if prompt is _END else (self._drawn, prompt)
+        call_on(self._work.loop, self._pool.inbox.put_nowait, entry)
+        self._drawn += 1
+        if entry is None:
+            self._source = None
+
+    def _source_failed(self, error: Exception) -> None:
+        """The prompts that it did give are finished first."""
+        self._source_error = error
+        self._submit(_END)
+
+    def _counted(self, outcome: Outcome[Output_co]) -> Outcome[Output_co]:
+        self.progress = self.progress.after(outcome)
+        if self._report:
+            self._report(self.progress)
+        return outcome
+
+    def _last(self, stop: type[Exception]) -> Outcome[Output_co]:
+        self._close_bar()
+        self._outcome()
+        raise self._source_error or stop

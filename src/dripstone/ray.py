@@ -1,0 +1,58 @@
+"""A Ray Data stage over `Agent.map`. Ray does the scheduling, and redoes a dead worker's rows."""
+
+from dataclasses import asdict
+from typing import Any
+
+from pydantic_core import to_json
+
+from dripstone.agent import Agent
+from dripstone.errors import ConfigurationError
+from dripstone.messages import Message
+
+__all__ = ["extract"]
+
+COLUMNS = ("output", "error", "usage")
+
+
+def extract(
+    dataset: Any,
+    agent: Agent[Any],
+    *,
+    column: str = "text",
+    many: bool = False,
+    concurrency: int = 8,
+    timeout: float | None = None,
+    batch_size: int = 128,
+    **ray_options: Any,
+) -> Any:
+    """The same rows, with `output` (JSON text), `error` and `usage` for the prompt in `column`.
+
+    `concurrency` is for each worker. `ray_options` go to `Dataset.map_batches`.
+    """
+
+    def stage(table: Any) -> Any:
+        import pyarrow
+
+        names = table.column_names
+        if column not in names or set(COLUMNS) & set(names):
+            raise ConfigurationError(
+                f"The dataset must have the column {column!r} and none of {COLUMNS}, but it has "
+                f"{names}. Pass column=, or rename them."
+            )
+        outputs, errors, usages = [], [], []
+        prompts = table[column].to_pylist()
+        for outcome in agent.map(prompts, many=many, concurrency=concurrency, timeout=timeout):
+            result, error = outcome.result, outcome.error
+            outputs.append(result and _as_text(result.output))
+            errors.append(error and f"{type(error).__name__}: {error}")
+            usages.append(asdict(outcome.usage))
+        # Typed, so that a block with no errors has the same schema as one with only errors.
+        table = table.append_column("output", pyarrow.array(outputs, pyarrow.string()))
+        table = table.append_column("error", pyarrow.array(errors, pyarrow.string()))
+        return table.append_column("usage", pyarrow.array(usages))
+
+    return dataset.map_batches(stage, batch_format="pyarrow", batch_size=batch_size, **ray_options)
+
+
+def _as_text(output: Any) -> str:
+    return output.text if isinstance(output, Message) else to_json(output).decode()
