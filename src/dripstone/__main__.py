@@ -1,0 +1,5 @@
+import sys
+
+from dripstone.cli import main
+
+sys.exit(main())

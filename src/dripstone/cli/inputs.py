@@ -1,0 +1,115 @@
+"""Files, folders and stdin as a lazy series of documents."""
+
+import io
+import logging
+import os
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dripstone.cli.exits import FileError
+from dripstone.cli.tables import read_column
+from dripstone.cli.text import decode
+from dripstone.errors import DripstoneError
+from dripstone.limits import MIB
+from dripstone.media import Document, Image
+from dripstone.messages import Part
+
+STDIN = "-"
+MAX_DOCUMENT_BYTES = 100 * MIB
+_CLUTTER = ("Thumbs.db", "desktop.ini", "__MACOSX")
+
+
+def list_files(inputs: Sequence[str], own: Collection[Path]) -> list[str]:
+    """Folders give their files at any depth, by name, but for hidden ones and our `own`."""
+    files = []
+    for given in inputs:
+        if os.path.isdir(given):
+            inside = [path for path in _walk(given, set()) if Path(path).resolve() not in own]
+            if not inside:
+                raise FileError(f"{given} holds no files. Check the folder's name.")
+            files += inside
+        elif given == STDIN or os.path.exists(given):
+            files.append(given)
+        else:
+            raise FileError(f"{given} does not exist. Check its name.")
+    return files
+
+
+def _walk(folder: str, above: set[str]) -> Iterator[str]:
+    if (real := os.path.realpath(folder)) not in above:  # a link may lead back up
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            if not (entry.name.startswith((".", "~$")) or entry.name in _CLUTTER):
+                yield from _walk(entry.path, above | {real}) if entry.is_dir() else [entry.path]
+
+
+@dataclass(frozen=True)
+class Loader:
+    column: str | None
+    encoding: str | None
+    sends_pdfs: bool
+    skip_scanned_pages: bool
+
+    def documents(self, files: Sequence[str]) -> Iterator[tuple[str, Part | DripstoneError]]:
+        """Each document's source, with its content or the reason why it has none."""
+        for path in files:
+            source = "stdin" if path == STDIN else path.encode(errors="replace").decode()
+            try:
+                if self.column is None:
+                    yield source, self._content(_read(path, MAX_DOCUMENT_BYTES), source)
+                    continue
+                rows = read_column(decode(_read(path, None), self.encoding), self.column)
+                for number, row in enumerate(rows, 1):
+                    yield f"{source}:{number}", _filled(row) if isinstance(row, str) else row
+            except DripstoneError as error:
+                yield source, error
+            except OSError as error:
+                yield source, FileError(f"It cannot be read: {error.strerror}.")
+
+    def _content(self, data: bytes, source: str) -> Part | FileError:
+        if Image.type_of(data):
+            return Image(data, name=os.path.basename(source))
+        if data.lstrip().startswith(b"%PDF-") or (
+            source.lower().endswith(".pdf") and Document.type_of(data)
+        ):
+            return (
+                Document(data, name=os.path.basename(source))
+                if self.sends_pdfs
+                else self._pdf_text(data)
+            )
+        return _filled(decode(data, self.encoding))
+
+    def _pdf_text(self, data: bytes) -> str:
+        import pypdf  # slow to load
+
+        logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+        try:
+            pages = pypdf.PdfReader(io.BytesIO(data)).pages
+            texts = [page.extract_text() for page in pages]
+            scans = [n + 1 for n, text in enumerate(texts) if not text.strip() and pages[n].images]
+        except pypdf.errors.FileNotDecryptedError:
+            raise FileError("The PDF needs a password. Save a copy without one.") from None
+        except Exception as error:  # a damaged file raises errors of every kind
+            raise FileError(f"The PDF is damaged ({error}). Export it again.") from None
+        remedy = "Run OCR on it, or use a model that reads PDFs"
+        if not any(text.strip() for text in texts):
+            raise FileError(f"The PDF has no text: it may be a scan. {remedy}.")
+        if scans and not self.skip_scanned_pages:
+            raise FileError(
+                f"The PDF has {len(scans)} scanned pages with no text, from page {scans[0]}. "
+                f"{remedy}, or pass --skip-scanned-pages."
+            )
+        return "\n\n".join(texts)
+
+
+def _read(path: str, most: int | None) -> bytes:
+    with open(sys.stdin.fileno() if path == STDIN else path, "rb", closefd=path != STDIN) as file:
+        data = file.read(most + 1 if most else None)
+    if most and len(data) > most:
+        raise FileError(f"It is over {most // MIB} MiB. Split it, or read its rows with --column.")
+    return data
+
+
+def _filled(text: str) -> str | FileError:
+    return text.strip() or FileError("It is empty.")

@@ -1,0 +1,82 @@
+"""The type that `--schema` names."""
+
+import importlib
+import os
+import re
+import sys
+from datetime import date, datetime
+from decimal import Decimal
+from functools import reduce
+from typing import Any
+
+from pydantic import ConfigDict, Field, create_model
+
+from dripstone.errors import ConfigurationError
+
+_TYPES = {"str": str, "int": int, "float": float, "decimal": Decimal, "bool": bool}
+_TYPES |= {"date": date, "datetime": datetime}
+_FIELD = re.compile(r"([^\s:]+)(?:\s+([^:]*?))?\s*(?::\s*(.*))?").fullmatch
+_IMPORT = re.compile(r"([\w.]+|.+\.py):([A-Za-z_][\w.]*)").fullmatch
+
+
+def load_schema(text: str) -> Any:
+    text = text.strip()
+    if (
+        text.startswith("{")
+        or text.lower().endswith(".json")
+        or (re.search(r"[./]", text) and os.path.isfile(text))
+    ):
+        from dripstone.cli.json_schema import load_json_schema  # jsonschema is slow to load
+
+        return load_json_schema(text)
+    if named := _IMPORT(text):
+        return _imported(*named.groups())
+    return _shorthand(text)
+
+
+def _imported(module: str, name: str) -> Any:
+    is_file = module.endswith(".py")
+    sys.path.insert(0, os.path.dirname(os.path.abspath(module)) if is_file else os.getcwd())
+    try:
+        loaded = importlib.import_module(os.path.basename(module)[:-3] if is_file else module)
+        return reduce(getattr, name.split("."), loaded)
+    except Exception as error:
+        raise ConfigurationError(
+            f"Cannot load {module}:{name} ({type(error).__name__}: {error}). For a field with a "
+            "description, put a space after the colon."
+        ) from error
+
+
+def _shorthand(text: str) -> Any:
+    fields: dict[str, tuple[Any, str | None]] = {}
+    for entry in text.split("\n" if "\n" in text else ","):
+        if not (entry := entry.strip().rstrip(",")):
+            continue
+        parts = _FIELD(entry)
+        name = parts[1].removesuffix("?") if parts else ""
+        if parts is None or not name or name in fields:
+            raise ConfigurationError(f"In --schema, {entry!r} needs a name of its own.")
+        kind = _type(parts[2] or "str", entry)
+        fields[name] = kind | None if parts[1].endswith("?") else kind, parts[3]
+    if not fields:
+        raise ConfigurationError("--schema is empty. Try --schema 'name, age int'.")
+    # Under an alias, a field may have any name.
+    aliased: dict[str, Any] = {
+        f"f{at}": (kind, Field(alias=name, description=description))
+        for at, (name, (kind, description)) in enumerate(fields.items())
+    }
+    return create_model("Record", __config__=ConfigDict(serialize_by_alias=True), **aliased)
+
+
+def _type(text: str, entry: str) -> Any:
+    if text.endswith("?"):
+        return _type(text[:-1] or "str", entry) | None
+    if listed := re.fullmatch(r"(.+)\[\]|list\[(.+)\]", text):
+        return list[_type(listed[1] or listed[2], entry)]  # type: ignore[misc]
+    if text not in _TYPES:
+        raise ConfigurationError(
+            f"In --schema, {entry!r} has the unknown type {text!r}. The types are "
+            f"{', '.join(_TYPES)}; add [] for a list or ? for a value that may be missing. "
+            "A name has no spaces, and a description with commas needs one field on each line."
+        )
+    return _TYPES[text]

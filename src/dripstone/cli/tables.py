@@ -1,0 +1,84 @@
+"""One column of a CSV or JSON Lines file, row by row. A row that cannot be read is an error."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+
+from dripstone.cli.exits import FileError
+from dripstone.results import clip
+
+HEADER_WITHIN = 50  # lines
+
+
+def read_column(text: str, column: str) -> Iterator[str | FileError]:
+    if text.lstrip().startswith("{"):
+        return _json_lines(text, column)
+    return _csv(text, column)
+
+
+def _json_lines(text: str, column: str) -> Iterator[str | FileError]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            row = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            yield FileError(f"Line {number} is not JSON ({error}). Put one object on each line.")
+            continue
+        if not isinstance(row, dict) or column not in row:
+            keys = clip(", ".join(row), 200) if isinstance(row, dict) else "none"
+            yield FileError(f"Line {number} has no key {column!r}. Its keys: {keys}.")
+        elif (value := row[column]) is None or isinstance(value, str):
+            yield value or ""
+        else:
+            yield json.dumps(value, ensure_ascii=False)
+
+
+def _csv(text: str, column: str) -> Iterator[str | FileError]:
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    skipped, delimiter, header = _header(text, column)
+    places = [at for at, name in enumerate(header) if _same(name, column)]
+    places = [at for at in places if header[at].strip() == column] or places
+    if len(places) > 1:
+        raise FileError(f"It has {len(places)} columns named {column!r}. Rename all but one.")
+    lines = io.StringIO(text.split("\n", skipped + 1)[-1] if text.count("\n") > skipped else "")
+    rows = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
+    line = skipped + 2
+    try:
+        for row in rows:
+            if any(cell.strip() for cell in row[len(header) :]):
+                yield FileError(
+                    f"Line {line} has {len(row)} cells, and the header has {len(header)}. "
+                    f"Put quotes around text that holds {delimiter!r}."
+                )
+            elif any(cell.strip() for cell in row) and row != header:
+                yield row[places[0]] if places[0] < len(row) else ""
+            line = skipped + 2 + rows.line_num
+    except csv.Error as error:
+        raise FileError(f"The row at line {line} has broken quotes ({error}). Mend them.") from None
+
+
+def _header(text: str, column: str) -> tuple[int, str, list[str]]:
+    """The header is the line that names the column, which also gives away the delimiter."""
+    lines = text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN]
+    readings = (
+        (
+            number,
+            delimiter,
+            next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []),
+        )
+        for number, line in enumerate(lines)
+        for delimiter in ",;\t|"
+    )
+    found = [each for each in readings if any(_same(cell, column) for cell in each[2])]
+    if not found:
+        start = next((line for line in lines if line.strip()), "")
+        raise FileError(f"It has no column {column!r}. It begins: {clip(start, 200)}")
+    # A title that is only the column's name may stand above the real header.
+    below = (each for each in found if each[0] <= found[0][0] + 3)
+    return next((each for each in below if sum(map(bool, each[2])) > 1), found[0])
+
+
+def _same(cell: str, column: str) -> bool:
+    return cell.strip().casefold() == column.strip().casefold()

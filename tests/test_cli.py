@@ -1,0 +1,289 @@
+import csv
+import io
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from fpdf import FPDF
+from PIL import Image as Picture
+
+from dripstone.cli import main
+from dripstone.cli.arguments import parse_arguments
+from tests import wires
+from tests.server import HANG, Raw, error
+from tests.support import ADA, GRACE
+
+
+def document_in(request):
+    content = next(m for m in request.body["messages"] if m["role"] == "user")["content"]
+    return content.partition("\n\n")[2] if isinstance(content, str) else content[1]["type"]
+
+
+def echo(request):
+    text = document_in(request)
+    return "No idea." if text == "bad" else {"text": text}
+
+
+def pdf(*pages):
+    document = FPDF()
+    for text in pages:
+        document.add_page()
+        document.set_font("Helvetica")
+        document.cell(text=text) if text else document.image(Picture.new("L", (9, 9)))
+    return bytes(document.output())
+
+
+def write(files):
+    for name, content in files.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+@pytest.fixture(autouse=True)
+def workplace(server, tmp_path, monkeypatch):
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("DRIPSTONE_MODEL", "vllm/m")
+    monkeypatch.setenv("VLLM_BASE_URL", server.url)
+    server.play(echo)
+
+
+@pytest.fixture
+def run(capfd):
+    def run(*arguments, schema="text"):
+        return main(["extract", "--schema", schema, *arguments]), *capfd.readouterr()
+
+    return run
+
+
+def start(*arguments, **options):
+    command = [sys.executable, "-m", "dripstone", "extract", *arguments]
+    return subprocess.Popen(
+        command, **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    )
+
+
+def test_the_default_model_is_the_embedded_one_even_with_a_key_around(monkeypatch):
+    monkeypatch.delenv("DRIPSTONE_MODEL")
+    monkeypatch.setenv("OPENAI_API_KEY", "key")
+    assert (
+        parse_arguments(["extract", "-s", "a"]).model == "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    )
+
+
+def test_one_document_from_stdin_prints_only_the_accepted_json(server):
+    server.play({"items": [ADA, GRACE | {"age": "old"}]}, {"items.1.age": 40})
+    process = start(
+        "-s", "name, age int: in years", "--many", "-p", "Adults.", stdin=subprocess.PIPE
+    )
+    out, err = process.communicate(b"Ada and Grace")
+    assert (process.returncode, json.loads(out), err) == (0, [ADA, GRACE], b"")
+    assert re.search("Adults.*in years", server.requests[0].body["messages"][0]["content"], re.S)
+
+
+def test_a_folder_of_every_kind_gives_records_with_their_sources(run):
+    write({"in/a.txt": "one", "in/.hidden": "x", "in/b.pdf": pdf("two"), "in/sub/c.png": b"GIF89a"})
+    for _ in range(2):
+        assert run("in", "-o", "in/out.jsonl")[:2] == (0, "")
+    assert [*map(json.loads, Path("in/out.jsonl").read_text().splitlines())] == [
+        {"source": "in/a.txt", "text": "one"},
+        {"source": "in/b.pdf", "text": "two"},
+        {"source": "in/sub/c.png", "text": "image_url"},
+    ]
+    assert not [*Path("../cache/dripstone").iterdir()]
+
+
+def test_a_pdf_goes_as_it_is_to_a_model_that_reads_them(run, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "key")
+    write({"scan.pdf": pdf("")})
+    assert json.loads(run("scan.pdf", "-m", "openai-chat/m", "--base-url", server.url)[1]) == {
+        "text": "file"
+    }
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize(
+    "table",
+    [
+        'id,Text\n1,"Zoë, 36"\n2,"José said\n""hi""; €5"\n',
+        'Export of March\r\n\r\nid; text ;\r\n1;Zoë, 36;\r\n;;\r\n\r\n2;"José said\r\n""hi""; €5";',
+        'text\rid\ttext\r1\tZoë, 36\r2\t"José said\r""hi""; €5"\r',
+        '{"text": "Zoë, 36"}\r\n\r\n{"id": 2, "text": "José said\\n\\"hi\\"; €5"}',
+    ],
+    ids=["clean", "spreadsheet", "tabs", "jsonl"],
+)
+def test_a_table_as_people_save_it_reads_like_a_clean_one(run, table, encoding):
+    write({"rows": table.encode(encoding)})
+    assert json.loads(run("rows", "--column", "text")[1]) == [
+        {"source": "rows:1", "text": "Zoë, 36"},
+        {"source": "rows:2", "text": 'José said\n"hi"; €5'},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "words"),
+    [
+        (pdf(""), [], "may be a scan"),
+        (pdf("one", ""), [], "from page 2"),
+        (b"%PDF-1.7 and no more", [], "damaged"),
+        (b"PK\x03\x04" + bytes(range(256)), [], "not text"),
+        (" \n", [], "empty"),
+        ("a,b\n1,2", ["-c", "text"], "no column 'text'. It begins: a,b"),
+        ("text,text\n1,2", ["-c", "text"], "2 columns"),
+        ("text\nAda, 36", ["-c", "text"], "Line 2 has 2 cells"),
+        ('id,text\n1,"open\n2,b', ["-c", "text"], "line 2 has broken quotes"),
+        ("id,text\n", ["-c", "text"], "no rows"),
+        ('{"body": 1}', ["-c", "text"], "Its keys: body"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_unreadable_input_is_named_with_its_cause(run, server, content, options, words):
+    write({"input": content})
+    code, out, err = run("input", *options)
+    assert (code, out, server.requests) == (3, "", [])
+    assert words in err
+
+
+@pytest.mark.parametrize(
+    ("reply", "options", "code", "words"),
+    [
+        ("No idea.", [], 1, "--max-iter"),
+        (wires.Turn(["{"], ending="length"), [], 1, "Raise --max-tokens"),
+        (echo, ["-s", "age integer"], 2, "str, int, float, decimal, bool, date, datetime"),
+        (echo, ["-s", "a, a"], 2, "name of its own"),
+        (echo, ["-s", "nowhere:Thing"], 2, "No module named"),
+        (echo, ["-s", "missing.json"], 2, "No such file"),
+        (echo, ["-s", '{"$ref": "other.json"}'], 2, "not in this file"),
+        (echo, ["-m", "openai/m"], 2, "OPENAI_API_KEY"),
+        (echo, ["-o", "a.txt"], 2, "different files"),
+        (echo, ["-o", "missing/out.csv"], 3, "Cannot write"),
+        (error(401, {"error": "\x1b[2Jno"}), [], 4, "\ufffd[2Jno"),
+        (Raw([HANG]), ["--timeout", "0.05"], 5, "--timeout 0.05"),
+    ],
+)
+def test_a_failure_has_its_exit_code_and_leaves_the_output_file(
+    run, server, reply, options, code, words
+):
+    write({"a.txt": "one", "out.json": "mine"})
+    server.play(reply)
+    status, out, err = run("a.txt", "-o", "out.json", *options)
+    assert (status, out, Path("out.json").read_text()) == (code, "", "mine")
+    assert words in err
+    assert sorted(os.listdir()) == ["a.txt", "out.json"]
+
+
+def test_a_run_with_failures_keeps_the_old_file_and_pays_only_for_those_next_time(run, server):
+    write({"a.txt": "one", "b.txt": "bad", "out.json": "mine"})
+    code, _, err = run("a.txt", "b.txt", "-o", "out.json", "--max-iter", "1")
+    assert (code, Path("out.json").read_text()) == (6, "mine")
+    assert json.loads(Path("out.partial.json").read_text()) == [{"source": "a.txt", "text": "one"}]
+    assert "b.txt: " in err
+
+    write({"b.txt": "two"})
+    assert run("a.txt", "b.txt", "-o", "out.json")[0] == 0
+    assert len(json.loads(Path("out.json").read_text())) == 2
+    assert len(server.requests) == 3
+
+
+def test_a_cell_that_starts_like_a_formula_stays_text(run, server):
+    cells = ["=1+1", "+44 20", "-a", "@x", " =1", "\t1", "-5.10", "a=b", 'x\r\n\u2028,"y']
+    server.play({"items": [{"=h": cell, "source": -1, "tags": ["a"]} for cell in cells]})
+    write({"=a.txt": "one"})
+    out = run("=a.txt", "--many", "-f", "csv", schema="=h, source int, tags str[]?")[1]
+    header, *rows = csv.reader(io.StringIO(out, newline=""))
+    assert header == ["_source", "'=h", "source", "tags"]
+    assert [row[1] for row in rows] == [f"'{cell}" for cell in cells[:6]] + cells[6:]
+    assert rows[0] == ["'=a.txt", "'=1+1", "-1", '["a"]']
+
+
+def test_a_withdrawn_item_is_reported(run, server):
+    server.play({"items": [ADA, GRACE | {"age": "?"}]}, {"items.1.age": {"withdraw": True}})
+    write({"a.txt": "one"})
+    _, out, err = run("a.txt", "--many", schema="name, age int")
+    assert json.loads(out) == [ADA]
+    assert 'withdrew item 1: {"name": "Grace"' in err
+
+
+def test_a_class_in_a_module_is_a_schema(run):
+    source = (
+        "import pydantic\nclass Loud(pydantic.BaseModel):\n    text: pydantic.constr(to_upper=True)"
+    )
+    write({"a.txt": "one", "my_models.py": source})
+    for schema in ("my_models:Loud", "./my_models.py:Loud"):
+        assert json.loads(run("a.txt", schema=schema)[1]) == {"text": "ONE"}
+
+
+def test_a_json_schema_file_is_told_to_the_model_enforced_and_repaired(run, server):
+    node = {
+        "allOf": [
+            {"properties": {"name": {"type": "string", "description": "Who"}}, "required": ["name"]}
+        ],
+        "properties": {
+            "age": {"type": ["integer", "null"], "minimum": 18},
+            "role": {"enum": ["lead", "member"]},
+            "team": {"type": "array", "items": {"$ref": "#/definitions/node"}, "maxItems": 2},
+        },
+    }
+    schema = {"$ref": "#/definitions/node", "definitions": {"node": node}}
+    write({"a.txt": "one", "schema.json": json.dumps(schema).encode("utf-16")})
+    server.play(ADA | {"role": None, "team": [GRACE | {"age": 4}]}, {"team.0.age": 40})
+    assert json.loads(run("a.txt", schema="schema.json")[1]) == ADA | {"team": [GRACE]}
+    sent = json.dumps(server.requests[0].body["response_format"])
+    assert all(word in sent for word in ('"Who"', '"minimum": 18', '"lead"', '"strict": true'))
+
+
+def test_ctrl_c_says_how_to_resume_and_the_same_command_does(server):
+    write({f"in/{name}": name for name in "abc"})
+    server.play(echo, echo, Raw([HANG]), echo)
+    command = "in", "-s", "text", "-j", "1", "-o", "out.json"
+    process = start(*command)
+    while len(server.requests) < 3 and process.poll() is None:
+        time.sleep(0.01)
+    process.send_signal(signal.SIGINT)
+    _, err = process.communicate()
+    assert (process.returncode, os.listdir()) == (130, ["in"])
+    assert b"same command again" in err
+    assert b"Traceback" not in err
+
+    start(*command).communicate()
+    assert [record["text"] for record in json.loads(Path("out.json").read_text())] == list("abc")
+    assert len(server.requests) == 4
+
+
+@pytest.mark.parametrize(
+    ("arguments", "answer", "shown"),
+    [
+        (["a"], {"text": "[b]Ada"}, "Ada"),
+        (["a", "--many"], {"items": [{"text": "[b]Ada\x1b[9m"}]}, "[b]Ada\ufffd[9m"),
+        (["a", "b", "-j", "1"], {"text": "Ada"}, "15 tokens, 0 failed"),
+    ],
+    ids=["preview", "table", "progress"],
+)
+def test_a_terminal_is_shown_the_work_and_stdout_is_not(server, arguments, answer, shown):
+    write({"a": "one", "b": "two"})
+    turn = wires.Turn([json.dumps(answer)])
+    server.play(
+        lambda r: Raw([0.3, *wires.events("chat", turn)]) if len(server.requests) > 1 else turn
+    )
+    screen, terminal = pty.openpty()
+    process = start(
+        "-s",
+        "text",
+        *arguments,
+        stderr=terminal,
+        env=os.environ | {"TERM": "xterm", "COLUMNS": "100"},
+    )
+    out, _ = process.communicate()
+    assert shown in os.read(screen, 65536).decode()
+    assert json.loads(out)
+    os.close(screen)
+    os.close(terminal)
