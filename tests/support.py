@@ -26,6 +26,12 @@ def scripted(*replies, output_model=Person, **options):
     return Agent("test", provider=ScriptedProvider(*replies), output_model=output_model, **options)
 
 
+def require(present, reason):
+    """Skip without it; but in CI, which installs everything, its absence is a failure."""
+    if not present:
+        (pytest.fail if os.environ.get("DRIPSTONE_TEST_ALL") else pytest.skip)(reason)
+
+
 def shared(folder):
     """A folder of reference material that is not ours to commit."""
     root = os.environ.get("DRIPSTONE_SHARED")

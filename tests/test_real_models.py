@@ -1,0 +1,188 @@
+"""Real models: llama.cpp on loopback, and the embedded one. Only shape is asserted."""
+
+import asyncio
+import csv
+import importlib.util
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+import urllib.request
+from contextlib import suppress
+
+import pytest
+from pydantic import BaseModel, Field
+
+from dripstone import (
+    Agent,
+    ConfigurationError,
+    Delta,
+    InvalidOutputError,
+    ModelRetry,
+    TruncatedError,
+)
+from tests.support import drain, held, outline, require, shared
+from tests.test_cli import pdf
+
+LOCAL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
+ONE = "Extract the name and age as JSON: Maria Lopez is 34."
+MANY = 'Maria Lopez is 34. Tom Reed is 41. List them as JSON under the key "items".'
+
+
+class Person(BaseModel):
+    name: str = Field(max_length=40)
+    age: int
+
+
+@pytest.fixture(scope="module")
+def llama():
+    require(shared("real-model"), "DRIPSTONE_SHARED is not set")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [
+        "uv",
+        "run",
+        "-q",
+        "--script",
+        shared("real-model") / "serve",
+        "--port",
+        str(port),
+        "--threads",
+        "2",
+    ]
+    command.append("--no-cache-prompt")  # with the cache, a reply depends on earlier tests
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    while process.poll() is None:
+        with suppress(OSError), direct.open(f"http://127.0.0.1:{port}/health", timeout=5):
+            break
+        time.sleep(0.2)
+    assert process.poll() is None, "the llama.cpp server did not start"
+    yield f"http://127.0.0.1:{port}/v1"
+    process.terminate()
+    process.wait()
+
+
+@pytest.fixture
+def embedded():
+    asked = os.environ.get("DRIPSTONE_TEST_MODELS")
+    require(asked and importlib.util.find_spec("mistralrs"), "DRIPSTONE_TEST_MODELS is not set")
+
+
+@pytest.fixture(params=["llamacpp", "chat", "openai", "anthropic", "local"])
+def make(request):
+    if request.param == "local":
+        request.getfixturevalue("embedded")
+        options = {"model": LOCAL}
+    else:
+        url = request.getfixturevalue("llama")
+        options = {"model": f"{request.param}/smollm2", "base_url": url, "api_key": "none"}
+    if request.param in ("openai", "anthropic"):
+        # On these two endpoints llama.cpp ignores the schema, and does not show it either.
+        options["capabilities"] = {
+            "shows_schema": False,
+            "schema_with_tools": False,
+            "forced_tool": False,
+        }
+    options |= {"output_model": Person, "temperature": 0, "max_tokens": 200, "max_iter": 4}
+    return lambda **more: Agent(**options | more)
+
+
+async def test_previews(make):
+    events, error = await drain(make()(ONE))
+    assert error is None
+    assert sum(isinstance(event, Delta) for event in events) > 3
+    assert Person(**held(events)) == events[-1].result.output
+    assert events[-1].result.usage.output_tokens > 5
+
+
+async def test_items(make):
+    events, error = await drain(make().stream_iterable(MANY))
+    assert error is None
+    assert held(events) == events[-1].result.output
+    assert len(held(events)) >= 1
+
+
+async def test_a_correction(make):
+    def once(person):
+        if not rejected:
+            rejected.append(person)
+            raise ModelRetry("Check the age again.", path=("age",))
+
+    rejected = []
+    events, error = await drain(make(checks=[once])(ONE))
+    assert error is None
+    assert "reset validation" in outline(events)
+    assert Person(**held(events)) == events[-1].result.output
+
+
+@pytest.mark.parametrize("make", ["llamacpp", "chat", "openai", "anthropic"], indirect=True)
+async def test_a_tool_round(make):
+    def get_age(name: str) -> dict:
+        """Get a person's age."""
+        asked.append(name)
+        return {"name": name, "age": 34}
+
+    # So small a model sometimes skips the tool, or calls it for ever. One wording must work.
+    for prompt in (
+        "How old is Maria Lopez? Use the get_age tool.",
+        "Use get_age once for Tom Reed, then give his name and age.",
+        "Call get_age to find the age of Priya Nair.",
+        "What is the age of Ada Finch? Look it up with get_age.",
+    ):
+        asked = []
+        events, error = await drain(make(tools=[get_age], max_iter=4)(prompt))
+        assert error is None or isinstance(error, InvalidOutputError)
+        if asked and not error:
+            break
+    assert error is None
+    assert asked
+    assert "reset tool" in outline(events)
+    assert isinstance(events[-1].result.output, Person)
+
+
+async def test_the_token_limit(make):
+    with pytest.raises(TruncatedError):
+        await make(max_tokens=4)(ONE).collect()
+
+
+@pytest.mark.usefixtures("embedded")
+async def test_cancelling_stops_the_embedded_model():
+    async with Agent(LOCAL, model_params={"ignore_eos": True})("Write a long story.") as stream:
+        for _ in range(3):
+            await anext(stream)
+    for thread in threading.enumerate():
+        if thread.name == "dripstone-local":
+            await asyncio.to_thread(thread.join, 30)
+            assert not thread.is_alive()
+
+
+@pytest.mark.usefixtures("embedded")
+async def test_a_folder_with_no_model_is_explained(tmp_path):
+    with pytest.raises(ConfigurationError, match="Cannot load"):
+        await Agent(f"local/{tmp_path}")("Hello").collect()
+
+
+@pytest.mark.usefixtures("embedded")
+def test_the_command_line_turns_text_files_and_a_pdf_into_a_csv(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    (folder / "a.txt").write_text("Maria Lopez is 34.")
+    (folder / "b.txt").write_text("Tom Reed is 41.", "utf-16")
+    (folder / "c.pdf").write_bytes(pdf("Priya Nair is 28."))
+    command = [
+        sys.executable,
+        "-m",
+        "dripstone",
+        "extract",
+        "in",
+        "-s",
+        "name, age int",
+        "-m",
+        LOCAL,
+    ]
+    subprocess.run([*command, "-o", "out.csv", "--journal", "j"], cwd=tmp_path, check=True)
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert [row["source"] for row in rows] == ["in/a.txt", "in/b.txt", "in/c.pdf"]
+    assert all(row["name"] and row["age"].isdigit() for row in rows)
