@@ -121,6 +121,15 @@ def test_a_fault_that_dooms_them_all_stops_the_batch(server, reply, key, kind, m
     assert len(server.requests) <= most
 
 
+def test_a_schema_refused_for_one_correction_dooms_only_its_document(server):
+    refusal = error(400, {"error": {"message": "Invalid schema"}})
+    agent = server.agent("chat", ADA | {"age": 1}, refusal, ADA)
+    assert [bool(outcome.result) for outcome in agent.map(["a", "b"], concurrency=1)] == [
+        False,
+        True,
+    ]
+
+
 def test_a_429_pauses_every_request_and_loses_none(server):
     refusals = [error(429, retry_after_ms="200"), *[error(429)] * 5]
     agent = server.agent("chat", *refusals, named, limits=Limits(max_retries=0))

@@ -1,6 +1,7 @@
 """Real traffic from other projects' public recordings, read where it lies."""
 
 import json
+import re
 from contextlib import suppress
 
 import pytest
@@ -68,5 +69,5 @@ def test_a_recorded_error_gives_the_vendors_own_message(path):
     error = failure(json.dumps(case["body"]).encode(), case["status"])
     assert (case["body"].get("detail") or case["body"]["error"]["message"]) in str(error)
     assert error.retryable == (case["status"] == 429 or "tool_use_failed" in path.name)
-    assert error.permanent == ("key" in path.name or case["status"] == 401)
+    assert error.permanent == bool(re.search("key|http401|schema", path.name))
     assert error.retry_after == (48 if "retry_info" in path.name else None)

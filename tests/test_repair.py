@@ -1,4 +1,5 @@
 import json
+import re
 from decimal import Decimal
 from typing import Annotated
 
@@ -54,6 +55,38 @@ async def test_one_bad_field_in_a_large_object_leaves_the_rest_as_it_was():
     assert len(result.attempts[1].text) <= 0.05 * len(first)
     assert '"sku":"S300"' in result.history[2].text
     assert len(result.history[2].text) < 1000
+
+
+@pytest.mark.parametrize(
+    ("source", "quoted"),
+    [
+        ("Ada is 36. Grace is 40. Linus is 28.", "Grace is 40."),
+        ("Ada came. She is 36. Grace came. She is 40. Linus is 28.", "Grace came. She is 40."),
+        ("We met Ada (36), Grace (40), Linus (28).", "Grace (40),"),
+        ("36\nAda\n40\nGrace\n28\nLinus", "40\nGrace"),
+        ("Adaは36歳。Graceは40歳。Linusは28歳。", "Graceは40歳。"),
+        ("Ada is 36. DisGrace is 9. Grace is 40. Linus is 28.", "DisGrace is 9. Grace is 40."),
+        ("Ada is 36. Grace is 40. Linus is 28. Another Grace is 50.", None),
+        ("Ada is 36. GRACE is 40. Linus is 28.", None),
+        ("Grace " * 100_000, None),
+    ],
+    ids=[
+        "sentence",
+        "two",
+        "clause",
+        "lines",
+        "no spaces",
+        "word",
+        "ambiguous",
+        "absent",
+        "everywhere",
+    ],
+)
+async def test_a_repair_quotes_the_items_own_passage_or_none(source, quoted):
+    agent = scripted({"items": [ADA, YOUNG, LINUS]}, {"items.1.age": 40})
+    feedback = (await agent.stream_iterable(source).collect()).history[2].text
+    found = re.findall("^The source says: (.*)", feedback, re.MULTILINE)
+    assert [*map(json.loads, found)] == ([quoted] if quoted else [])
 
 
 class Trip(BaseModel):

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from dripstone.events import Item
     from dripstone.model import Capabilities, ModelProvider, OutputMode
     from dripstone.output.preview import Preview
-    from dripstone.run.loop import Options
+    from dripstone.run.options import Options
     from dripstone.run.plan import Plan
     from dripstone.run.stream import Stream
 
@@ -154,7 +154,7 @@ class Agent(Generic[Output]):
         )
 
     def _options(self, deps: Any, timeout: float | None, context: Any, **others: Any) -> Options:
-        from dripstone.run.loop import Options
+        from dripstone.run.options import Options
 
         if timeout is not None:
             require_positive("timeout", timeout)

@@ -19,7 +19,7 @@ from dripstone.results import Output_co
 from dripstone.run.background import background_loop
 from dripstone.run.channel import call_on
 from dripstone.run.consumer import Consumer
-from dripstone.run.loop import Options
+from dripstone.run.options import Options
 from dripstone.run.plan import Plan
 
 if TYPE_CHECKING:

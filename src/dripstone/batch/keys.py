@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from dripstone.batch.snapshot import snapshot
 from dripstone.messages import Message
 from dripstone.providers.vendors import VENDORS
-from dripstone.run.loop import Options
+from dripstone.run.options import Options
 from dripstone.run.plan import Plan
 
 if TYPE_CHECKING:

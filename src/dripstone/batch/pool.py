@@ -13,7 +13,8 @@ from dripstone.batch.records import read_record, write_record
 from dripstone.errors import ConfigurationError, PromptError, ProviderError
 from dripstone.messages import Prompt
 from dripstone.prompts import conversation
-from dripstone.run.loop import Options, Run
+from dripstone.run.loop import Run
+from dripstone.run.options import Options
 from dripstone.run.plan import Plan
 from dripstone.run.stream import Stream
 from dripstone.run.work import Work
@@ -111,5 +112,6 @@ class Pool(Work):
             return True
         if isinstance(error, ProviderError):
             self._unreachable += error.code == "connection" and not error.attempts
-            return error.permanent or self._unreachable >= UNREACHABLE_AFTER
+            in_correction = error.status == 400 and error.attempts  # its schema is its own
+            return (error.permanent and not in_correction) or self._unreachable >= UNREACHABLE_AFTER
         return isinstance(error, ConfigurationError) and not isinstance(error, PromptError)

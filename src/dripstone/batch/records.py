@@ -9,7 +9,7 @@ from dripstone.messages import Message, Replay, ToolCall
 from dripstone.output.output_type import OutputType
 from dripstone.protocols.wire import encode
 from dripstone.results import Attempt, Problem, Repair, RunResult, Usage
-from dripstone.run.loop import Options
+from dripstone.run.options import Options
 
 
 def write_record(result: RunResult[Any], data: Any) -> str:

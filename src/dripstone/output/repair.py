@@ -9,6 +9,7 @@ from pydantic_core import core_schema, to_json
 
 from dripstone.output.conform import Conformer
 from dripstone.output.output_type import Invalid, OutputType, json_schema_of
+from dripstone.output.passages import Passages
 from dripstone.output.shapes import Array, Record, Shape
 from dripstone.parsing.values import Json
 from dripstone.results import Path, Problem, Repair, clip, dotted
@@ -104,21 +105,31 @@ class RepairPlan:
                 schema["properties"][key] = {"anyOf": [schema["properties"][key], _WITHDRAW_SCHEMA]}
         return schema
 
-    def feedback(self) -> str:
-        lines = ["Some values in your answer are wrong. The rest is kept."]
-        for key, site in self.sites.items():
-            state = "is missing" if site.before is _MISSING else f"is {_brief(site.before, 400)}"
-            lines.append(f'\n"{key}" {state}: {clip("; ".join(site.messages), 600)}')
-            if type(site.parent) is dict:
-                lines.append(f"It belongs to: {_brief(site.parent, 400)}")
-        keys = ", ".join(f'"{key}"' for key in self.sites)
-        lines.append(f"\nLook at the source again, and reply with a JSON object of only {keys}.")
+    def feedback(self, source: str) -> str:
+        """What to tell the model. `source` is the prompt's text, which is quoted where it helps."""
+        lead = "Some values in your answer are wrong."
         if any(site.item is not None for site in self.sites.values()):
-            lines.append(
-                'If there is no true, valid value for a list item, give {"withdraw": true} '
-                "in its place to remove that item. Do not invent a value."
-            )
-        return "\n".join(lines)
+            lead += ' Only if the source has no valid value for one, give {"withdraw": true}.'
+        lines = [lead]
+        passages = Passages(source)
+        for at, (key, site) in enumerate(self.sites.items()):
+            lines.append(f"\n{key}: {clip('; '.join(site.messages), 600)}")
+            if at < MAX_LISTED and (passage := self._passage(site, passages)):
+                lines.append(f"The source says: {to_json(passage).decode()}")
+            lines.append(_question(site))
+        form = ", ".join(f'"{key}": <{_name(site)}>' for key, site in self.sites.items())
+        return "\n".join([*lines, f"\nReply as {{{form}}}"])
+
+    def _passage(self, site: Site, passages: Passages) -> str | None:
+        if site.item is None:
+            return None
+        items, index = _at(self.data, site.item[:-1]), int(site.item[-1])
+        in_member = len(site.path) == len(site.item) + 1 and type(site.parent) is dict
+        item = _siblings(site) if in_member else items[index]
+        before, after = (
+            items[at] if 0 <= at < len(items) else None for at in (index - 1, index + 1)
+        )
+        return passages.about(item, before, after)
 
     def is_answered_by(self, reply: Json) -> bool:
         """Whether a reply is the repair, and not the whole answer again."""
@@ -178,6 +189,20 @@ class RepairPlan:
             for problem in problems
             for site in self.sites.values()
         )
+
+
+def _siblings(site: Site) -> dict[str, Json]:
+    return {key: value for key, value in site.parent.items() if key != site.path[-1]}
+
+
+def _name(site: Site) -> str:
+    return clip(step, 60) if isinstance(step := site.path[-1], str) else "item"
+
+
+def _question(site: Site) -> str:
+    if type(site.parent) is dict and type(site.before) not in (dict, list):
+        return f"What is the {_name(site)} of {_brief(_siblings(site), 400)}?"
+    return f"What should it be, in place of {_brief(site.before, 400)}?"
 
 
 def whole_feedback(problems: Sequence[Problem]) -> str:

@@ -28,6 +28,10 @@ class Work:
     def annotate(self, error: BaseException) -> None:
         """Add what is known to the error that ends the work."""
 
+    @property
+    def time_left(self) -> float | None:
+        return self._timer.when() - self.loop.time() if self._timer and self.loop else None
+
     def start(self, loop: asyncio.AbstractEventLoop, consumer: asyncio.Task[Any] | None) -> None:
         self.loop, self._consumer = loop, consumer
         call_on(loop, self._begin, loop)
