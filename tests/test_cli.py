@@ -287,3 +287,19 @@ def test_a_terminal_is_shown_the_work_and_stdout_is_not(server, arguments, answe
     assert json.loads(out)
     os.close(screen)
     os.close(terminal)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Мария Лопес, 34 года", "cp1251"),
+        ("김철수는 34살입니다", "euc-kr"),
+        ("山田は34歳", "cp932"),
+    ],
+)
+def test_another_alphabet_is_not_garbled_but_needs_its_encoding(run, text, encoding):
+    write({"a.txt": text.encode(encoding)})
+    code, out, err = run("a.txt")
+    assert (code, out) == (3, "")
+    assert "--encoding" in err
+    assert json.loads(run("a.txt", "--encoding", encoding)[1]) == {"text": text}

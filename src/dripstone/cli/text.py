@@ -1,5 +1,7 @@
 """Bytes as text."""
 
+import re
+
 import chardet
 
 from dripstone.cli.exits import FileError
@@ -8,9 +10,9 @@ from dripstone.cli.exits import FileError
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
-def decode(data: bytes, encoding: str | None = None) -> str:
+def decode(data: bytes, stated: str | None = None) -> str:
     encoding = (
-        encoding
+        stated
         or chardet.detect(
             data,
             max_bytes=len(data) or 1,
@@ -25,4 +27,11 @@ def decode(data: bytes, encoding: str | None = None) -> str:
         text = data.decode(encoding)
     except (UnicodeError, LookupError) as error:
         raise FileError(f"It cannot be read as text ({error}). Name its --encoding.") from None
+    if not stated and "1252" in encoding and _is_garbled(text):
+        raise FileError("It is not in Unicode or Windows-1252. Name its --encoding, as in cp1251.")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _is_garbled(text: str) -> bool:
+    """Any alphabet decodes as Windows-1252, but no Western text is mostly accented letters."""
+    return len(re.findall("[\xc0-\xff]", text)) > max(len(re.findall("[A-Za-z]", text)), 7)
