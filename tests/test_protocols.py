@@ -269,6 +269,9 @@ async def test_reasoning_goes_back_to_a_compatible_server_under_its_own_name(ser
     await drain(server.agent("deepseek/m", lookup, ADA, tools=[age_of])("go"))
     assert server.requests[1].body["messages"][2]["reasoning_content"] == "Hm"
 
+    await drain(server.agent("groq/m", lookup, ADA, tools=[age_of])("go"))
+    assert server.requests[1].body["messages"][2].keys() == {"role", "content", "tool_calls"}
+
 
 @pytest.mark.parametrize(
     ("model", "part", "words"),

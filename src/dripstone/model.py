@@ -50,6 +50,8 @@ class Capabilities:
     """Chat Completions: the name of the output cap."""
     stream_options: bool = True
     """Chat Completions: usage has to be asked for."""
+    takes_reasoning: bool = True
+    """Chat Completions: a turn's reasoning may be sent back with it."""
     short_call_ids: bool = False
     """Chat Completions: a tool call's id must be nine letters and digits."""
 

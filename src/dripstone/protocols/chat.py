@@ -81,7 +81,8 @@ def _message(message: Message, request: ModelRequest, capabilities: Capabilities
             }
             for call in message.tool_calls
         ]
-    return body | (replayed(message, "chat", request) or {})
+    reasoning = capabilities.takes_reasoning and replayed(message, "chat", request)
+    return body | reasoning if reasoning else body
 
 
 def _call_id(call: ToolCall, capabilities: Capabilities) -> str:

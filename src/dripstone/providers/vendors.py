@@ -126,6 +126,7 @@ VENDORS = {
         forced_tool=True,
         streams_tools=False,
         max_tokens_field="max_completion_tokens",
+        takes_reasoning=False,
         max_image_bytes=3 * MIB,
     ),
     "deepseek": _compatible(
