@@ -145,7 +145,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("model")
     parser.add_argument("--base-url")
-    parser.add_argument("--seeds", type=int, nargs=2, default=[1000, 1048], metavar=("FROM", "TO"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=[2000, 2048], metavar=("FROM", "TO"))
     parser.add_argument("--only-repair", action="store_true", help="for tuning the wording")
     options = parser.parse_args()
     real, name = choose_provider(options.model, options.base_url, None, {}, {})

@@ -118,8 +118,9 @@ def test_a_pdf_goes_as_it_is_to_a_model_that_reads_them(run, server, monkeypatch
         'Export of March\r\n\r\nid; text ;\r\n1;Zoë, 36;\r\n;;\r\n\r\n2;"José said\r\n""hi""; €5";',
         'text\rid\ttext\r1\tZoë, 36\r2\t"José said\r""hi""; €5"\r',
         '{"text": "Zoë, 36"}\r\n\r\n{"id": 2, "text": "José said\\n\\"hi\\"; €5"}',
+        '[\n  {"text": "Zoë, 36"},\n  {"text": "José said\\n\\"hi\\"; €5"}\n]',
     ],
-    ids=["clean", "spreadsheet", "tabs", "jsonl"],
+    ids=["clean", "spreadsheet", "tabs", "jsonl", "array"],
 )
 def test_a_table_as_people_save_it_reads_like_a_clean_one(run, table, encoding):
     write({"rows": table.encode(encoding)})

@@ -53,7 +53,7 @@ async def test_one_bad_field_in_a_large_object_leaves_the_rest_as_it_was():
     assert str(result.output.total) == str(Decimal("90071992547409931.10"))
     assert result.output.model_dump()["lines"] == held(events)["lines"] == lines
     assert len(result.attempts[1].text) <= 0.05 * len(first)
-    assert '"sku":"S300"' in result.history[2].text
+    assert '"sku": "S300"' in result.history[2].text
     assert len(result.history[2].text) < 1000
 
 

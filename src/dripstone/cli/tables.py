@@ -1,8 +1,9 @@
-"""One column of a CSV or JSON Lines file, row by row. A row that cannot be read is an error."""
+"""One column of a CSV, JSON Lines or JSON file, row by row. A bad row is an error of its own."""
 
 import csv
 import io
 import json
+import re
 from collections.abc import Iterator
 
 from dripstone.cli.exits import FileError
@@ -12,9 +13,19 @@ HEADER_WITHIN = 50  # lines
 
 
 def read_column(text: str, column: str) -> Iterator[str | FileError]:
+    if re.match(r"\s*\[\s*\{", text):
+        return _json_array(text, column)
     if text.lstrip().startswith("{"):
         return _json_lines(text, column)
     return _csv(text, column)
+
+
+def _json_array(text: str, column: str) -> Iterator[str | FileError]:
+    try:
+        rows = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise FileError(f"It is not JSON ({error}). Mend it there.") from None
+    return (_member(row, column, f"Item {number}") for number, row in enumerate(rows, 1))
 
 
 def _json_lines(text: str, column: str) -> Iterator[str | FileError]:
@@ -25,14 +36,17 @@ def _json_lines(text: str, column: str) -> Iterator[str | FileError]:
             row = json.loads(line)
         except (ValueError, RecursionError) as error:
             yield FileError(f"Line {number} is not JSON ({error}). Put one object on each line.")
-            continue
-        if not isinstance(row, dict) or column not in row:
-            keys = clip(", ".join(row), 200) if isinstance(row, dict) else "none"
-            yield FileError(f"Line {number} has no key {column!r}. Its keys: {keys}.")
-        elif (value := row[column]) is None or isinstance(value, str):
-            yield value or ""
         else:
-            yield json.dumps(value, ensure_ascii=False)
+            yield _member(row, column, f"Line {number}")
+
+
+def _member(row: object, column: str, where: str) -> str | FileError:
+    if not isinstance(row, dict) or column not in row:
+        keys = clip(", ".join(row), 200) if isinstance(row, dict) else "none"
+        return FileError(f"{where} has no key {column!r}. Its keys: {keys}.")
+    if (value := row[column]) is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _csv(text: str, column: str) -> Iterator[str | FileError]:

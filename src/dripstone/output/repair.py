@@ -1,5 +1,6 @@
 """Asks again for only the values that failed, and merges the reply into the first answer."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -105,12 +106,15 @@ class RepairPlan:
                 schema["properties"][key] = {"anyOf": [schema["properties"][key], _WITHDRAW_SCHEMA]}
         return schema
 
-    def feedback(self, source: str) -> str:
-        """What to tell the model. `source` is the prompt's text, which is quoted where it helps."""
+    def feedback(self, source: str, schema: str) -> str:
+        """What to tell the model. `source` is the prompt's text, which is quoted where it helps.
+
+        The questions come last. After the schema, a small model is too ready to withdraw.
+        """
         lead = "Some values in your answer are wrong."
         if any(site.item is not None for site in self.sites.values()):
             lead += ' Only if the source has no valid value for one, give {"withdraw": true}.'
-        lines = [lead]
+        lines = [f"The next reply has its own schema: {schema}\n", lead] if schema else [lead]
         passages = Passages(source)
         for at, (key, site) in enumerate(self.sites.items()):
             lines.append(f"\n{key}: {clip('; '.join(site.messages), 600)}")
@@ -242,8 +246,8 @@ def _with(data: Json, path: Path, value: Json) -> Json:
 
 def _brief(value: Json, length: int) -> str:
     """JSON in which no one member crowds out the others."""
-    text = to_json(value).decode()
+    text = json.dumps(value, ensure_ascii=False)
     if len(text) > length and type(value) is dict:
-        members = (f"{_brief(key, 40)}:{_brief(each, 80)}" for key, each in value.items())
-        text = "{" + ",".join(members) + "}"
+        members = (f"{_brief(key, 40)}: {_brief(each, 80)}" for key, each in value.items())
+        text = "{" + ", ".join(members) + "}"
     return clip(text, length)

@@ -140,9 +140,8 @@ class Run(Work):
         if repair is None:
             ask, feedback = self._asking.again, whole_feedback(rejected.problems)
         else:
-            ask, feedback = self._asking.repair(repair), repair.feedback(self._prompt.text)
-            if ask.reminder:
-                feedback += f"\nThis reply follows its own schema: {ask.reminder}"
+            ask = self._asking.repair(repair)
+            feedback = repair.feedback(self._prompt.text, ask.reminder)
         log.info(
             "Asking again for %s", f"{len(repair.sites)} values" if repair else "the whole answer"
         )
