@@ -9,12 +9,16 @@ which may hide or alter them.
 import dataclasses
 import math
 from collections.abc import Mapping
+from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_jsonable_python
 
-_PLAIN = (str, int, bool, type(None))
+_PLAIN = {str, int, bool, type(None)}
+_COMMON = {date, datetime, Decimal, UUID}  # known to have no members, which saves asking
 
 
 def snapshot(value: Any, within: tuple[int, ...] = ()) -> Any:
@@ -22,14 +26,19 @@ def snapshot(value: Any, within: tuple[int, ...] = ()) -> Any:
         return value
     if type(value) is float:
         return value if math.isfinite(value) else repr(value)
+    if type(value) in _COMMON:
+        return to_jsonable_python(value)
     if hasattr(value, "__next__") or id(value) in within:
         return _opaque(value)  # looking at it would use it up, or never end
     within = (*within, id(value))
-    if (members := _members(value)) is not None:
-        return {str(name): snapshot(each, within) for name, each in members.items()}
     if isinstance(value, list | tuple | set | frozenset):
         items = [snapshot(each, within) for each in value]
         return items if isinstance(value, list | tuple) else sorted(items, key=repr)
+    if (members := _members(value)) is not None:
+        return {
+            str(name): each if type(each) in _PLAIN else snapshot(each, within)
+            for name, each in members.items()
+        }
     return to_jsonable_python(value, bytes_mode="hex", fallback=_opaque)
 
 
@@ -54,8 +63,8 @@ def restore(value: Any, stored: Any) -> Any:
 
 def _members(value: Any) -> Mapping[Any, Any] | None:
     if isinstance(value, BaseModel):
-        fields = {name: getattr(value, name, None) for name in type(value).model_fields}
-        return fields | (value.model_extra or {}) | (value.__pydantic_private__ or {})
+        fields = {name: getattr(value, name, None) for name in value.__pydantic_fields__}
+        return fields | (value.__pydantic_extra__ or {}) | (value.__pydantic_private__ or {})
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
     return value if isinstance(value, Mapping) else None

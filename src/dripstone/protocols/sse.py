@@ -13,6 +13,7 @@ class EventDecoder:
         self._partial = bytearray()  # a line that has not ended
         self._data: bytes | bytearray | None = None
         self._after_return = False
+        self._total = 0
 
     def feed(self, chunk: bytes) -> list[bytes]:
         """Return the events that these bytes complete. A chunk may end anywhere."""
@@ -40,7 +41,8 @@ class EventDecoder:
                 data = _add_line(data, line)
         self._data = data
         most = self._limits.max_line_bytes
-        if len(partial) + len(data or b"") > most or any(map(most.__lt__, map(len, events))):
+        self._total += len(chunk)
+        if self._total > most and max(len(partial) + len(data or b""), *map(len, events), 0) > most:
             raise self._limits.exceeded("max_line_bytes", "One event of the reply")
         return events
 
