@@ -1,4 +1,4 @@
-"""The front door. It imports nothing heavy until an agent is made."""
+"""The front door. It imports the rest of the package only when an agent is made."""
 
 from __future__ import annotations
 
@@ -6,12 +6,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, Unpack, cast, get_args, overload
-
-from dripstone.errors import ConfigurationError
-from dripstone.limits import Limits, require_positive
-from dripstone.messages import Message, Prompt
-from dripstone.prompts import conversation
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, Unpack, cast, overload
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -19,6 +14,8 @@ if TYPE_CHECKING:
 
     from dripstone.batch.batch import Batch, MapOptions, Prompts
     from dripstone.events import Item
+    from dripstone.limits import Limits
+    from dripstone.messages import Message, Prompt
     from dripstone.model import Capabilities, ModelProvider, OutputMode
     from dripstone.output.preview import Preview
     from dripstone.run.options import Options
@@ -31,6 +28,12 @@ else:
 
 UNSET: Any = object()
 _NO_TYPE: TypeForm[Message] = cast(Any, None)  # with `| None`, mypy would refuse a union type
+
+
+def _default_limits() -> Limits:
+    from dripstone.limits import Limits
+
+    return Limits()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,24 +67,16 @@ class Agent(Generic[Output]):
     output_mode: OutputMode | None = None
     capabilities: Mapping[str, Any] | None = None
     """Fields of `Capabilities` to override."""
-    limits: Limits = field(default_factory=Limits)
+    limits: Limits = field(default_factory=_default_limits)
 
     def __post_init__(self) -> None:
-        from dripstone.model import OutputMode
+        from dripstone.run.plan import require_valid_options
 
+        require_valid_options(self)
         for name in ("tools", "checks"):
-            if callable(getattr(self, name)):
-                raise ConfigurationError(f"{name} takes a list of functions, as in {name}=[f].")
             object.__setattr__(self, name, tuple(getattr(self, name) or ()))
         for name in ("model_params", "capabilities"):
             object.__setattr__(self, name, copy.deepcopy(dict(getattr(self, name) or {})))
-        require_positive("max_iter", self.max_iter, whole=True)
-        if self.max_tokens is not None:
-            require_positive("max_tokens", self.max_tokens, whole=True)
-        if self.output_mode not in (None, *get_args(OutputMode)):
-            raise ConfigurationError('output_mode must be "native", "tool" or "prompt".')
-        if not isinstance(self.model, str) or not isinstance(self.limits, Limits):
-            raise ConfigurationError("model must be a string, and limits a Limits(...).")
         _ = self._plan  # so that a mistake shows here, and not in the first run
 
     @cached_property
@@ -98,6 +93,8 @@ class Agent(Generic[Output]):
     @property
     def return_model(self) -> Any:
         """The type of `result.output`."""
+        from dripstone.messages import Message
+
         return Message if self.output_model is None else self.output_model
 
     def stream_partial(
@@ -111,8 +108,6 @@ class Agent(Generic[Output]):
         min_interval: float | None = None,
     ) -> Stream[Output, Preview]:
         """Stream previews of one answer. `min_interval` is the least seconds between two."""
-        if min_interval:
-            require_positive("min_interval", min_interval)
         options = self._options(
             deps, timeout, output_model_context, min_interval=min_interval or None
         )
@@ -156,14 +151,13 @@ class Agent(Generic[Output]):
     def _options(self, deps: Any, timeout: float | None, context: Any, **others: Any) -> Options:
         from dripstone.run.options import Options
 
-        if timeout is not None:
-            require_positive("timeout", timeout)
         context = self.output_model_context if context is UNSET else context
         return Options(deps=deps, timeout=timeout, validation_context=context, **others)
 
     def _stream(
         self, prompt: Prompt, history: Sequence[Message] | None, options: Options
     ) -> Stream[Any, Any]:
+        from dripstone.prompts import conversation
         from dripstone.run.loop import Run
         from dripstone.run.stream import Stream
 

@@ -1,10 +1,11 @@
 """What an agent works out once: its provider, its tools and its schemas."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from dripstone.errors import ConfigurationError
-from dripstone.model import Capabilities, ModelRequest
+from dripstone.limits import Limits, require_positive
+from dripstone.model import Capabilities, ModelRequest, OutputMode
 from dripstone.output.output_type import output_type
 from dripstone.providers.choose import choose_provider, overridden
 from dripstone.run.asking import OUTPUT_TOOL, Asking
@@ -13,6 +14,19 @@ from dripstone.run.tools import Tool
 
 if TYPE_CHECKING:
     from dripstone.agent import Agent
+
+
+def require_valid_options(agent: "Agent[Any]") -> None:
+    for name in ("tools", "checks"):
+        if callable(getattr(agent, name)):
+            raise ConfigurationError(f"{name} takes a list of functions, as in {name}=[f].")
+    require_positive("max_iter", agent.max_iter, whole=True)
+    if agent.max_tokens is not None:
+        require_positive("max_tokens", agent.max_tokens, whole=True)
+    if agent.output_mode not in (None, *get_args(OutputMode)):
+        raise ConfigurationError('output_mode must be "native", "tool" or "prompt".')
+    if not isinstance(agent.model, str) or not isinstance(agent.limits, Limits):
+        raise ConfigurationError("model must be a string, and limits a Limits(...).")
 
 
 class Plan:
