@@ -200,3 +200,18 @@ def test_an_agent_that_has_run_can_be_pickled(server):
         "go", history=pickle.loads(pickle.dumps(first)).history
     )
     assert again.collect_sync().output == first.output
+
+
+async def test_a_check_that_returns_false_rejects_the_answer():
+    def is_ada(person):
+        """Only Ada is expected."""
+        return person.name == "Ada"
+
+    result = await scripted(GRACE, ADA, checks=[is_ada])("go").collect()
+    assert result.output == Person(**ADA)
+    assert "is_ada. Only Ada is expected." in result.history[2].text
+
+
+def test_a_string_is_not_an_output_model():
+    with pytest.raises(ConfigurationError, match="takes a type"):
+        scripted(output_model="name, age int")

@@ -160,7 +160,7 @@ def test_an_unreadable_input_is_named_with_its_cause(run, server, content, optio
         ("No idea.", [], 1, "--max-iter"),
         (wires.Turn(["{"], ending="length"), [], 1, "Raise --max-tokens"),
         (echo, ["-s", "age integer"], 2, "str, int, float, decimal, bool, date, datetime"),
-        (echo, ["-s", "a, a"], 2, "name of its own"),
+        (echo, ["-s", "a, a"], 2, "no other field has"),
         (echo, ["-s", "nowhere:Thing"], 2, "No module named"),
         (echo, ["-s", "missing.json"], 2, "No such file"),
         (echo, ["-s", '{"$ref": "other.json"}'], 2, "not in this file"),
@@ -304,3 +304,24 @@ def test_another_alphabet_is_not_garbled_but_needs_its_encoding(run, text, encod
     assert (code, out) == (3, "")
     assert "--encoding" in err
     assert json.loads(run("a.txt", "--encoding", encoding)[1]) == {"text": text}
+
+
+@pytest.mark.parametrize(
+    ("schema", "given", "printed"),
+    [
+        ("n:int", "7", 7),
+        ("n: int?", None, None),
+        ("n: list[int]", ["7"], [7]),
+        ("n str: int", "7", "7"),
+    ],
+)
+def test_a_type_after_the_colon_is_not_taken_for_a_description(run, server, schema, given, printed):
+    write({"a.txt": "one"})
+    server.play({"n": given})
+    assert json.loads(run("a.txt", schema=schema)[1]) == {"n": printed}
+
+
+@pytest.mark.parametrize("schema", ["app.Invoice", "models/app.py"])
+def test_a_type_without_its_colon_is_not_taken_for_a_field(run, schema):
+    code, _, err = run("-", schema=schema)
+    assert (code, "billing:Invoice" in err) == (2, True)

@@ -21,6 +21,10 @@ _IMPORT = re.compile(r"([\w.]+|.+\.py):([A-Za-z_][\w.]*)").fullmatch
 
 def load_schema(text: str) -> Any:
     text = text.strip()
+    if re.fullmatch(r"\S+\.py|[\w.]+\.[A-Z][a-z]\w*", text):
+        raise ConfigurationError(
+            f"--schema {text} needs a module and a type around a colon, as in billing:Invoice."
+        )
     if (
         text.startswith("{")
         or text.lower().endswith(".json")
@@ -29,7 +33,7 @@ def load_schema(text: str) -> Any:
         from dripstone.cli.json_schema import load_json_schema  # jsonschema is slow to load
 
         return load_json_schema(text)
-    if named := _IMPORT(text):
+    if (named := _IMPORT(text)) and named[2] not in _TYPES:
         return _imported(*named.groups())
     return _shorthand(text)
 
@@ -42,8 +46,8 @@ def _imported(module: str, name: str) -> Any:
         return reduce(getattr, name.split("."), loaded)
     except Exception as error:
         raise ConfigurationError(
-            f"Cannot load {module}:{name} ({type(error).__name__}: {error}). For a field with a "
-            "description, put a space after the colon."
+            f"Cannot load {module}:{name} ({type(error).__name__}: {error}). Check both names; or, "
+            "if you meant a field and its description, put a space after the colon."
         ) from error
 
 
@@ -55,9 +59,14 @@ def _shorthand(text: str) -> Any:
         parts = _FIELD(entry)
         name = parts[1].removesuffix("?") if parts else ""
         if parts is None or not name or name in fields:
-            raise ConfigurationError(f"In --schema, {entry!r} needs a name of its own.")
-        kind = _type(parts[2] or "str", entry)
-        fields[name] = kind | None if parts[1].endswith("?") else kind, parts[3]
+            raise ConfigurationError(
+                f"In --schema, {entry!r} needs a name that no other field has."
+            )
+        written, description = parts[2], parts[3]
+        if not written and re.sub(r"^list\[|[\[\]?]", "", description or "") in _TYPES:
+            written, description = description, None  # `age: int`, as Python has it
+        kind = _type(written or "str", entry)
+        fields[name] = kind | None if parts[1].endswith("?") else kind, description
     if not fields:
         raise ConfigurationError("--schema is empty. Try --schema 'name, age int'.")
     # Under an alias, a field may have any name.

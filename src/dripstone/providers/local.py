@@ -1,6 +1,7 @@
 """A real model in this process, through mistral.rs, with the schema enforced while decoding."""
 
 import asyncio
+import gc
 import json
 import os
 import threading
@@ -129,7 +130,9 @@ def _fetch(model: str) -> Path:
     if (folder := Path(model).expanduser()).is_dir():
         return folder
     patterns = ["*.json", "*.safetensors", "*.jinja"]
-    return Path(snapshot_download(model, allow_patterns=patterns, ignore_patterns=["*/*"]))
+    fetched = snapshot_download(model, allow_patterns=patterns, ignore_patterns=["*/*"])
+    gc.collect()  # its progress bars stay on the terminal until they are collected
+    return Path(fetched)
 
 
 @contextmanager

@@ -20,6 +20,10 @@ def require_valid_options(agent: "Agent[Any]") -> None:
     for name in ("tools", "checks"):
         if callable(getattr(agent, name)):
             raise ConfigurationError(f"{name} takes a list of functions, as in {name}=[f].")
+    if isinstance(agent.output_model, str):
+        raise ConfigurationError(
+            "output_model takes a type, such as a Pydantic model, not a string."
+        )
     require_positive("max_iter", agent.max_iter, whole=True)
     if agent.max_tokens is not None:
         require_positive("max_tokens", agent.max_tokens, whole=True)

@@ -109,7 +109,8 @@ class Reader:
     async def _checked(self, value: Any) -> Any:
         for check in self._setting.checks:
             try:
-                await check(self._context, value)
+                if await check(self._context, value) is False:
+                    raise ModelRetry(f"It fails the check {check.name}. {check.doc}".strip())
             except ModelRetry as retry:
                 raise Invalid(Problem(retry.path, clip(str(retry), 2000))) from None
         return value
