@@ -39,9 +39,13 @@ def whole(protocol, turn):
     return json.dumps(BODIES[protocol](turn)).encode()
 
 
+_CHAT = {"id": "chatcmpl-bench", "created": 1798761600, "model": "bench"}
+_CHAT_USAGE = {"prompt_tokens": 5, "completion_tokens": 10, "total_tokens": 15}
+
+
 def _chat_delta(delta, finish=None):
-    choice = {"index": 0, "delta": delta, "finish_reason": finish}
-    return {"id": "c", "object": "chat.completion.chunk", "model": "m", "choices": [choice]}
+    choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}
+    return _CHAT | {"object": "chat.completion.chunk", "choices": [choice], "usage": None}
 
 
 def _chat_finish(turn):
@@ -60,7 +64,7 @@ def _chat_stream(turn):
         for piece in pieces:
             yield _chat_delta({"tool_calls": [{"index": at, "function": {"arguments": piece}}]})
     yield _chat_delta({}, _chat_finish(turn))
-    yield {"choices": [], "usage": {"prompt_tokens": 5, "completion_tokens": 10}}
+    yield _chat_delta({}) | {"choices": [], "usage": _CHAT_USAGE}
     yield "[DONE]"
 
 
@@ -69,12 +73,10 @@ def _chat_body(turn):
         {"id": f"call_{at}", "type": "function", "function": {"name": n, "arguments": "".join(a)}}
         for at, (n, a) in enumerate(turn.calls)
     ]
-    message = {"role": "assistant", "content": "".join(turn.text), "tool_calls": calls}
-    message["reasoning_content"] = turn.thought
-    return {
-        "choices": [{"index": 0, "message": message, "finish_reason": _chat_finish(turn)}],
-        "usage": {"prompt_tokens": 5, "completion_tokens": 10},
-    }
+    message = {"role": "assistant", "content": "".join(turn.text)}
+    message |= {"tool_calls": calls, "reasoning_content": turn.thought} if calls else {}
+    choice = {"index": 0, "message": message, "finish_reason": _chat_finish(turn)}
+    return _CHAT | {"object": "chat.completion", "choices": [choice], "usage": _CHAT_USAGE}
 
 
 def _responses_items(turn):
