@@ -41,17 +41,8 @@ def llama():
     require(shared("real-model"), "DRIPSTONE_SHARED is not set")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [
-        "uv",
-        "run",
-        "-q",
-        "--script",
-        shared("real-model") / "serve",
-        "--port",
-        str(port),
-        "--threads",
-        "2",
-    ]
+    command = ["uv", "run", "-q", "--script", shared("real-model") / "serve"]
+    command += ["--port", str(port), "--threads", "2"]
     command.append("--no-cache-prompt")  # with the cache, a reply depends on earlier tests
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -171,18 +162,11 @@ def test_the_command_line_turns_text_files_and_a_pdf_into_a_csv(tmp_path):
     (folder / "a.txt").write_text("Maria Lopez is 34.")
     (folder / "b.txt").write_text("Tom Reed is 41.", "utf-16")
     (folder / "c.pdf").write_bytes(pdf("Priya Nair is 28."))
-    command = [
-        sys.executable,
-        "-m",
-        "dripstone",
-        "extract",
-        "in",
-        "-s",
-        "name, age int",
-        "-m",
-        LOCAL,
-    ]
-    subprocess.run([*command, "-o", "out.csv", "--journal", "j"], cwd=tmp_path, check=True)
+    command = [sys.executable, "-m", "dripstone", "extract", "in", "-s", "name, age int"]
+    command += ["-m", LOCAL]
+    command += ["-o", "out.csv", "--journal", "j"]
+    done = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    assert b"\r" not in done.stderr  # no progress bar in a pipe
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
     assert [row["source"] for row in rows] == ["in/a.txt", "in/b.txt", "in/c.pdf"]
     assert all(row["name"] and row["age"].isdigit() for row in rows)

@@ -119,7 +119,7 @@ class RepairPlan:
         for at, (key, site) in enumerate(self.sites.items()):
             lines.append(f"\n{key}: {clip('; '.join(site.messages), 600)}")
             if at < MAX_LISTED and (passage := self._passage(site, passages)):
-                lines.append(f"The source says: {to_json(passage).decode()}")
+                lines.append(f"The source says: {json.dumps(passage, ensure_ascii=False)}")
             lines.append(_question(site))
         form = ", ".join(f'"{key}": <{_name(site)}>' for key, site in self.sites.items())
         return "\n".join([*lines, f"\nReply as {{{form}}}"])

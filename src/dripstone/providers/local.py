@@ -126,12 +126,22 @@ def _runner(model: str) -> Any:
 
 def _fetch(model: str) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class Bar(tqdm):
+        """Drawn only on a terminal, for a download that takes a while, and then cleared."""
+
+        def __init__(self, *args: Any, **options: Any) -> None:
+            options |= {"disable": None, "delay": 0.5, "leave": False}
+            super().__init__(*args, **options)  # type: ignore[no-untyped-call]
 
     if (folder := Path(model).expanduser()).is_dir():
         return folder
     patterns = ["*.json", "*.safetensors", "*.jinja"]
-    fetched = snapshot_download(model, allow_patterns=patterns, ignore_patterns=["*/*"])
-    gc.collect()  # its progress bars stay on the terminal until they are collected
+    fetched = snapshot_download(
+        model, allow_patterns=patterns, ignore_patterns=["*/*"], tqdm_class=Bar
+    )
+    gc.collect()  # the hub leaves its bars open until they are collected
     return Path(fetched)
 
 
