@@ -1,9 +1,13 @@
 import os
+import signal
 
 import pytest
 
 from tests import wires
 from tests.server import Server
+
+# A shell starts background jobs with Ctrl-C ignored, and our own children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
