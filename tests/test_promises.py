@@ -72,7 +72,7 @@ async def test_previews_only_grow_never_change_and_fold_into_the_answer(seed):
     rng = random.Random(seed)
     enveloped = seed % 3 == 0
     answer = [generate(rng) for _ in range(4)] if enveloped else generate_object(rng)
-    text = write({"items": answer, "after": [1, "x"]} if enveloped else answer, rng)
+    text = write({"items": answer, "after": {"n": [1]}} if enveloped else answer, rng)
     agent = scripted(
         split(text, rng),
         output_model=list[Any] if enveloped else dict[str, Any],

@@ -48,6 +48,11 @@ async def test_each_case_has_its_outcome(case):
         await check(case["reply"], list[model], expected, finish=case["finish"])
 
 
+class Named(BaseModel):
+    name: str = ""
+    friends: dict[str, list["Named"]] = {}
+
+
 YES, NO = '{"approved": true, "reason": "ok"}', '{"approved": false, "reason": "ok"}'
 
 
@@ -64,6 +69,9 @@ YES, NO = '{"approved": true, "reason": "ok"}', '{"approved": false, "reason": "
         f'Input was {{"id": 7}}.\n```json\n{YES}\n```\nSee [docs](x) and a < b.',
         f"{json.dumps(Verdict.model_json_schema())}\n{YES}",
         f'{YES}\nOr, reordered: {{"reason": "ok", "approved": true}}',
+        f"{{approved: false}} No, that is not JSON.\n{YES}",
+        f"{YES}\nThat follows {{approved: bool, reason: str}}, for {{id: 7}}. See [1, 2].",
+        f"{YES}\n{json.dumps(Verdict.model_json_schema())}",
         f"```json\n{json.dumps(YES)}\n```",
         r"""{'approved': True, 'reason': '\x6f\u006b',}""",
     ],
@@ -78,6 +86,18 @@ async def test_an_unambiguous_answer_is_accepted(text):
         (f'{YES} Actually: {{"approved": false}}', Verdict),
         (f'{YES}\n{{"approved": false, "rea', Verdict),
         (f'{YES}\n{{"approved": nope}}', Verdict),
+        (f'{YES}\nCorrection: {{approved: false, reason: "ok"}}', Verdict),
+        (f"{YES}\nCorrection: {{\u201capproved\u201d: false}}", Verdict),
+        (f'{YES}\nCorrection:\n{{ // fixed\n  "approved": false}}', Verdict),
+        (f'{YES}\nOr rather: {{"result": {NO}}}', Verdict),
+        ("[1, 2]\nOops, I meant [1, 2, 3].", list[int]),
+        ('{"items": ["a"]}\nI missed one, so ["a", "b"] is right.', list[str]),
+        ("[1, 2]\nCorrection:\n[1, 2, 3", list[int]),
+        ('["a"]\nCorrection:\n["a" "b"]', list[str]),
+        ('{"items": ["a"], "more": ["b"]}', list[str]),
+        ('{"name": "answer", "arguments": {"name": "Ada"}}', Named),
+        ('{"type": "function", "name": "answer", "parameters": {"name": "Ada"}}', Named),
+        ('{"friends": {"ada": [{"nom": "Ada"}]}}', Named),
         (f"{YES}</think>", Verdict),
         (f"[{YES}]", Verdict),
         ('{"approved": true, "reason": "ok", "approved": 1}', Verdict),
@@ -117,6 +137,10 @@ A, B = '{"sku": "A", "qty": 1}', '{"sku": "B", "qty": 2}'
         f"[ // rows\n{A},\n{B}",
         f'{{"rows": [{A}]}}',
         f'{{"items": [{A}], "items": [{B}]}}',
+        f'{{"items": [{A}], "more_items": [{B}]}}',
+        f'{{"items": [{A}], "last": {B}}}',
+        f'{{"items": [{A}], {B[1:]}',
+        f'{{"items": [{A}]}}\nAlso {{sku: "B", qty: 2}}',
         f'{{"items": {A}}}',
         '{"items": null}',
         "{}",
@@ -148,6 +172,10 @@ async def test_the_token_limit_rejects_an_answer_that_may_have_gone_on(text, mod
         ('{"value": null}', Person | None, None),
         (json.dumps(ADA), Person | None, ADA),
         ("From [1]:\n[2, 3]", list[int], [2, 3]),
+        ("[2, 3]\nSee [1], and [2, 3] is in [0, 9).", list[int], [2, 3]),
+        ('["a"]\nSee [1, 2].', list[str], ["a"]),
+        (json.dumps({"items": [ADA], "name": "All", "notes": ["x"]}), list[Person], [ADA]),
+        ('{"friends": {"a": [{}]}}', Named, Named(friends={"a": [Named()]}).model_dump()),
         ("None found: []", list[Person], []),
         ('{"value": 3}', dict[str, int], {"value": 3}),
         ('{"value": 3}', Any, {"value": 3}),
@@ -183,6 +211,18 @@ async def test_a_validator_that_renames_keys_gets_to_see_them():
             return {"name": data["nom"]}
 
     await check('{"nom": "Ada"}', Renamed, {"name": "Ada"})
+
+
+async def test_a_type_that_keeps_unknown_keys_or_is_a_tool_call_gets_them():
+    class Open(BaseModel, extra="allow"):
+        known: int = 0
+
+    class Action(BaseModel):
+        name: str
+        arguments: Open
+
+    action = {"name": "go", "arguments": {"to": "Rome"}}
+    await check(json.dumps(action), Action, action | {"arguments": {"known": 0, "to": "Rome"}})
 
 
 class Pair(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Annotated
 import jsonschema
 import pytest
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic_core import to_jsonable_python
 
 from dripstone import ModelRetry, Repair, TruncatedError
 from dripstone.testing import Reply, fragments
@@ -226,6 +227,62 @@ async def test_part_of_an_answer_is_not_taken_for_all_of_it():
     first = {"query": "a", "tags": ["b"], "limit": "x"}
     result = await scripted(first, {"query": "a", "limit": 5}, output_model=Filters)("go").collect()
     assert result.output == Filters(query="a", tags=["b"], limit=5)
+
+
+class Place(BaseModel):
+    street: str | None = None
+    floor: int | None = None
+
+
+class Contact(BaseModel):
+    name: str | None = None
+    home: Place | None = None
+
+
+HOME = {"street": "12 St James's Square", "floor": "top"}
+CONTACT = {"name": "Ada Lovelace", "home": HOME}
+MOVED = CONTACT | {"home": HOME | {"floor": 3}}
+CITIES = {"Paris": 2, "Rome": 3, "Buenos Aires": 3}
+
+
+@pytest.mark.parametrize(
+    ("model", "first", "part", "whole"),
+    [
+        (Contact, CONTACT, {"home": {"floor": 3}}, MOVED),
+        (Contact, CONTACT, CONTACT | {"home": {"floor": 3}}, MOVED),
+        (Contact, CONTACT, {"name": "Ada Lovelace"}, MOVED),
+        (Contact, CONTACT, {}, MOVED),
+        (Contact, CONTACT | {"home": "London"}, {"home": {"home": HOME}}, MOVED),
+        (dict[str, int], CITIES | {"東京": "many"}, {"東京": 14}, CITIES | {"東京": 14}),
+        (list[Place], {"items": [HOME]}, {"items": [{"floor": 3}]}, [MOVED["home"]]),
+        (list[Place], {"items": [HOME]}, {"items": []}, [MOVED["home"]]),
+        (list[Person], {"items": [YOUNG, ADA | {"age": 3}]}, {"items": [ADA]}, [GRACE, ADA]),
+    ],
+)
+@pytest.mark.parametrize("watched", [True, False])
+async def test_corrections_in_the_answers_form_lose_nothing(model, first, part, whole, watched):
+    many = watched and type(whole) is list
+    replies = first, part, json.dumps(whole)
+    agent = scripted(*replies, output_model=model.__args__[0] if many else model)
+    stream = (agent.stream_iterable if many else agent)("go")
+    if watched:
+        await drain(stream)
+    result = await stream.collect()
+    assert (to_jsonable_python(result.output), len(result.attempts)) == (whole, 3)
+
+
+async def test_a_whole_answer_may_leave_out_what_was_empty_unknown_or_wrong():
+    first = {"name": None, "note": "not a field", "home": HOME}
+    whole = {"home": {"street": HOME["street"]}}
+    result = await scripted(first, whole, output_model=Contact)("go").collect()
+    assert result.output == Contact(**whole)
+
+
+async def test_a_nested_object_with_none_of_its_keys_is_repaired_and_not_emptied():
+    first = CONTACT | {"home": {"Street": "Strand", "Floor": 3}}
+    agent = scripted(first, {"home": MOVED["home"]}, output_model=Contact)
+    assert (await agent("go").collect()).output == Contact(**MOVED)
+    assert asked(agent) == ["home"]
 
 
 @pytest.mark.parametrize("start", ['{"items": [oops, ', '{"items": ['], ids=["syntax", "all bad"])

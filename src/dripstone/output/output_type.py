@@ -9,8 +9,9 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticSerializationError, to_json
 
 from dripstone.errors import ConfigurationError
+from dripstone.output.losses import emptied_objects, wrong_keys
 from dripstone.output.shapes import Array, Choice, Core, Map, Record, Shape, Shapes
-from dripstone.parsing.expected import Expected, echoes
+from dripstone.parsing.expected import Expected, is_not_data
 from dripstone.parsing.values import Json
 from dripstone.results import Problem, clip, dotted
 
@@ -106,9 +107,17 @@ class OutputType:
             record = shape.narrow(value) if shape and type(value) is dict and value else None
             if type(record) is not Record or record.takes_any_keys:
                 continue
-            if value.keys().isdisjoint(record.keys) or echoes(value, record.keys):
-                wanted = clip(", ".join(field.keys[0] for field in record.fields.values()), 300)
-                raise Invalid(Problem((at,) if listed else (), f"Expected the keys {wanted}"))
+            if value.keys().isdisjoint(record.keys) or is_not_data(value, record.keys):
+                raise Invalid(wrong_keys(record, (at,) if listed else ()))
+        nested = self._has_optional_records and type(data) in (dict, list)
+        if nested and (problems := [*emptied_objects(data, self.shape)]):
+            raise Invalid(*problems)
+
+    @cached_property
+    def _has_optional_records(self) -> bool:
+        """Without one, Pydantic misses a required key, and the data need not be walked."""
+        nested = self.json_schema.get("$defs", {}).values()
+        return any("properties" in each and not each.get("required") for each in nested)
 
     def _problem(self, data: Json, location: tuple[str | int, ...], message: str) -> Problem:
         """Follow Pydantic's location through the data, as far as it names one value for certain."""

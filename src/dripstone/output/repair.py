@@ -9,6 +9,7 @@ from typing import Any
 from pydantic_core import core_schema, to_json
 
 from dripstone.output.conform import Conformer
+from dripstone.output.losses import leaves_out
 from dripstone.output.output_type import Invalid, OutputType, json_schema_of
 from dripstone.output.passages import Passages
 from dripstone.output.shapes import Array, Record, Shape
@@ -174,17 +175,10 @@ class RepairPlan:
         return data, tuple(repairs)
 
     def require_nothing_lost(self, whole: Json, conformer: Conformer) -> None:
-        """Refuse a list that is only the corrected items, though it has a whole answer's form."""
-        whole = conformer.conform(whole, self._output.shape)
-        paths = [site.path for site in self.sites.values()]
-        for at in {path[:n] for path in paths for n, step in enumerate(path) if type(step) is int}:
-            old, new = _at(self.data, at), _at(whole, at)
-            if type(new) is list and len(new) < len(old):
-                failed = {path[len(at)] for path in paths if path[: len(at)] == at}
-                rest = iter(new)
-                passed = (item for index, item in enumerate(old) if index not in failed)
-                if not all(item in rest for item in passed):
-                    raise Invalid(Problem((), "The answer leaves out items that were right."))
+        """Refuse a reply that is only the corrections, though it has a whole answer's form."""
+        shape, failed = self._output.shape, [site.path for site in self.sites.values()]
+        if leaves_out(self.data, conformer.conform(whole, shape), shape, failed):
+            raise Invalid(Problem((), "The answer leaves out values that were right."))
 
     def has_failed(self, problems: Iterable[Problem]) -> bool:
         """Whether a value that was asked for again is still wrong."""
@@ -225,11 +219,8 @@ def _required(core: Any) -> Any:
 
 
 def _at(data: Json, path: Path) -> Json:
-    try:
-        for step in path:
-            data = data[step]
-    except (LookupError, TypeError):
-        return None
+    for step in path:
+        data = data[step]
     return data
 
 

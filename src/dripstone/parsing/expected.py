@@ -10,6 +10,7 @@ _SCHEMA_KEYS = frozenset(
     {"$defs", "$schema", "additionalProperties", "description", "properties", "required"}
     | {"title", "type"}
 )
+_CALL_KEYS = ("id", "name", "type")
 
 
 class Fit(IntEnum):
@@ -33,7 +34,7 @@ class Expected:
     """The keys of the correction that was asked for, if one was."""
 
     @cached_property
-    def _telling_keys(self) -> frozenset[str]:
+    def telling_keys(self) -> frozenset[str]:
         envelope = {self.envelope} if self.envelope else set()
         return self.keys | self.item_keys | self.repair_keys | envelope
 
@@ -42,8 +43,8 @@ class Expected:
         if type(value) is dict:
             if not value:
                 return Fit.WEAK if self.keys or self.any_object else Fit.NONE
-            known = self.any_object or not value.keys().isdisjoint(self._telling_keys)
-            return Fit.STRONG if known and not echoes(value, self._telling_keys) else Fit.NONE
+            known = self.any_object or not value.keys().isdisjoint(self.telling_keys)
+            return Fit.STRONG if known and not is_not_data(value, self.telling_keys) else Fit.NONE
         if type(value) is list:
             if value and type(value[0]) is dict and self.fit(value[0]) is Fit.STRONG:
                 return Fit.STRONG
@@ -76,8 +77,15 @@ class Expected:
         return value[self.envelope] if self.is_envelope(value) else value
 
 
-def echoes(value: dict[str, Json], fields: frozenset[str]) -> bool:
-    """Whether an object is the schema for these fields, and not data."""
+def is_not_data(value: dict[str, Json], fields: frozenset[str]) -> bool:
+    """Whether an object is the schema for these fields, or a tool call written out as text."""
+    for key in ("arguments", "parameters"):
+        if (
+            type(value.get(key)) is dict
+            and key not in fields
+            and value.keys() <= {key, *_CALL_KEYS}
+        ):
+            return not fields.isdisjoint(value[key])
     properties = value.get("properties")
     if type(properties) is not dict or not value.keys() <= _SCHEMA_KEYS:
         return False

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dripstone.parsing.expected import Fit
 from dripstone.parsing.finder import Finder, Found
 from dripstone.parsing.parser import Malformed
+from dripstone.parsing.rivals import has_rival
 from dripstone.parsing.values import Json
 from dripstone.results import clip
 
@@ -47,7 +48,8 @@ def verdict(finder: Finder, text: str, cut: bool) -> Json:
     if cut and not _ENDS_LINE(after) and answers[0].before.strip():
         raise Unreadable("The reply breaks off in the middle of a sentence about a draft.")
     first, *others = (expected.unwrap(found.value) for found in answers)
-    if not all(reading.digits.same(first, other) for other in others):
+    agreed = all(reading.digits.same(first, other) for other in others)
+    if not agreed or has_rival(finder, answers[0].value, "".join(following)):
         raise Unreadable("The reply holds two different answers. Give exactly one.")
     return first
 
