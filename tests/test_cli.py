@@ -131,6 +131,24 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(run, table, encoding):
 
 
 @pytest.mark.parametrize(
+    ("table", "column"),
+    [
+        ('id,"Unit\nprice",text\n1,9.50,Ada\n2,3.00,Grace', "text"),
+        ('id;text;"Unit\nprice"\n1;Ada;9,50\n2;Grace;3,00', "text"),
+        ('id,"Full\ntext"\n1,Ada\n2,Grace', "full text"),
+        ("Kind,text\nBy,Accounts\n\nid,day,text\n1,Mon,Ada\n2,Tue,Grace", "text"),
+        ("text,,\nMarch,,\n,,\n,,\n,,\nid,text,day\n1,Ada,\n2,Grace,", "text"),
+        (",kind,text\n0,text,Ada\n1,text,Grace", "text"),
+    ],
+    ids=["wrapped before", "wrapped after", "wrapped itself", "notes", "title", "name in a row"],
+)
+def test_the_header_is_told_from_what_resembles_it(run, table, column):
+    write({"rows": table})
+    code, out, _ = run("rows", "--column", column)
+    assert (code, [record["text"] for record in json.loads(out)]) == (0, ["Ada", "Grace"])
+
+
+@pytest.mark.parametrize(
     ("content", "options", "words"),
     [
         (pdf(""), [], "may be a scan"),

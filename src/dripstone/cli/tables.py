@@ -5,6 +5,8 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
 
 from dripstone.cli.exits import FileError
 from dripstone.results import clip
@@ -51,14 +53,14 @@ def _member(row: object, column: str, where: str) -> str | FileError:
 
 def _csv(text: str, column: str) -> Iterator[str | FileError]:
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    skipped, delimiter, header = _header(text, column)
+    skipped, delimiter, header, _ = _header(text, column)
     places = [at for at, name in enumerate(header) if _same(name, column)]
     places = [at for at in places if header[at].strip() == column] or places
     if len(places) > 1:
         raise FileError(f"It has {len(places)} columns named {column!r}. Rename all but one.")
-    lines = io.StringIO(text.split("\n", skipped + 1)[-1] if text.count("\n") > skipped else "")
+    lines = io.StringIO(text.split("\n", skipped)[-1] if text.count("\n") >= skipped else "")
     rows = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
-    line = skipped + 2
+    line = skipped + 1
     try:
         for row in rows:
             if any(cell.strip() for cell in row[len(header) :]):
@@ -68,31 +70,39 @@ def _csv(text: str, column: str) -> Iterator[str | FileError]:
                 )
             elif any(cell.strip() for cell in row) and row != header:
                 yield row[places[0]] if places[0] < len(row) else ""
-            line = skipped + 2 + rows.line_num
+            line = skipped + 1 + rows.line_num
     except csv.Error as error:
         raise FileError(f"The row at line {line} has broken quotes ({error}). Mend them.") from None
 
 
-def _header(text: str, column: str) -> tuple[int, str, list[str]]:
-    """The header is the line that names the column, which also gives away the delimiter."""
-    lines = text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN]
-    readings = (
-        (
-            number,
-            delimiter,
-            next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []),
-        )
-        for number, line in enumerate(lines)
-        for delimiter in ",;\t|"
-    )
-    found = [each for each in readings if any(_same(cell, column) for cell in each[2])]
+class _Header(NamedTuple):
+    last_line: int
+    delimiter: str
+    cells: list[str]
+    cells_below: int
+
+    @property
+    def width(self) -> int:
+        return max(at for at, cell in enumerate(self.cells, 1) if cell.strip())
+
+
+def _header(text: str, column: str) -> _Header:
+    """The header is the row that names the column, which also gives away the delimiter."""
+    lines = [f"{line}\n" for line in text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN]]
+    found = []
+    for delimiter in ",;\t|":
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
+        for (line, row), (_, below) in pairwise([*rows, (0, [])]):
+            if any(cell.strip() and _same(cell, column) for cell in row):
+                found.append(_Header(line, delimiter, row, len(below)))
     if not found:
-        start = next((line for line in lines if line.strip()), "")
+        start = next((line for line in lines if line.strip()), "").rstrip()
         raise FileError(f"It has no column {column!r}. It begins: {clip(start, 200)}")
-    # A title that is only the column's name may stand above the real header.
-    below = (each for each in found if each[0] <= found[0][0] + 3)
-    return next((each for each in below if sum(map(bool, each[2])) > 1), found[0])
+    # A title, or a note such as `Date,2025-01-31`, may name the column above a wider table.
+    first, *later = sorted(found, key=lambda each: each.last_line)
+    return next((each for each in later if min(each.width, each.cells_below) > first.width), first)
 
 
 def _same(cell: str, column: str) -> bool:
-    return cell.strip().casefold() == column.strip().casefold()
+    return cell.casefold().split() == column.casefold().split()
