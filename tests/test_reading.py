@@ -3,7 +3,7 @@
 import json
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pytest
 from pydantic import BaseModel, TypeAdapter, model_validator
@@ -48,6 +48,14 @@ async def test_each_case_has_its_outcome(case):
         await check(case["reply"], list[model], expected, finish=case["finish"])
 
 
+class Cat(BaseModel):
+    kind: Literal["cat"] = "cat"
+
+
+class Dog(BaseModel):
+    kind: Literal["dog"] = "dog"
+
+
 class Named(BaseModel):
     name: str = ""
     friends: dict[str, list["Named"]] = {}
@@ -72,6 +80,7 @@ YES, NO = '{"approved": true, "reason": "ok"}', '{"approved": false, "reason": "
         f"{{approved: false}} No, that is not JSON.\n{YES}",
         f"{YES}\nThat follows {{approved: bool, reason: str}}, for {{id: 7}}. See [1, 2].",
         f"{YES}\n{json.dumps(Verdict.model_json_schema())}",
+        f"{YES}\nPrint it with `{{reason:20s}}`.",
         f"```json\n{json.dumps(YES)}\n```",
         r"""{'approved': True, 'reason': '\x6f\u006b',}""",
     ],
@@ -95,6 +104,10 @@ async def test_an_unambiguous_answer_is_accepted(text):
         ("[1, 2]\nCorrection:\n[1, 2, 3", list[int]),
         ('["a"]\nCorrection:\n["a" "b"]', list[str]),
         ('{"items": ["a"], "more": ["b"]}', list[str]),
+        ('{"items": [], "tags": ["a"]}', list[str]),
+        (json.dumps(json.dumps({"items": [], "people": [ADA]})), list[Person]),
+        ('[]\nWait, there is one, ["a"], sorry.', list[str]),
+        ('{"items": [{"nom": "Ada"}]}', list[Cat | Dog]),
         ('{"name": "answer", "arguments": {"name": "Ada"}}', Named),
         ('{"type": "function", "name": "answer", "parameters": {"name": "Ada"}}', Named),
         ('{"friends": {"ada": [{"nom": "Ada"}]}}', Named),
@@ -176,6 +189,7 @@ async def test_the_token_limit_rejects_an_answer_that_may_have_gone_on(text, mod
         ('["a"]\nSee [1, 2].', list[str], ["a"]),
         (json.dumps({"items": [ADA], "name": "All", "notes": ["x"]}), list[Person], [ADA]),
         ('{"friends": {"a": [{}]}}', Named, Named(friends={"a": [Named()]}).model_dump()),
+        ('{"items": [], "notes": ["none found"]}', list[Person], []),
         ("None found: []", list[Person], []),
         ('{"value": 3}', dict[str, int], {"value": 3}),
         ('{"value": 3}', Any, {"value": 3}),

@@ -256,6 +256,7 @@ CITIES = {"Paris": 2, "Rome": 3, "Buenos Aires": 3}
         (dict[str, int], CITIES | {"東京": "many"}, {"東京": 14}, CITIES | {"東京": 14}),
         (list[Place], {"items": [HOME]}, {"items": [{"floor": 3}]}, [MOVED["home"]]),
         (list[Place], {"items": [HOME]}, {"items": []}, [MOVED["home"]]),
+        (list[Contact], [json.dumps([MOVED, CONTACT])], json.dumps([{}, MOVED]), [MOVED, MOVED]),
         (list[Person], {"items": [YOUNG, ADA | {"age": 3}]}, {"items": [ADA]}, [GRACE, ADA]),
     ],
 )

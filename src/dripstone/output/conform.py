@@ -39,7 +39,7 @@ class Conformer:
         return self._text(value, shape) if kind is str and not shape.takes_text else value
 
     def _object(self, value: dict[str, Json], shape: Shape) -> Json:
-        known = shape.narrow(value) or (shape.as_object if type(shape) is Choice else None)
+        known = shape.closest(value)
         if type(known) is Map:
             return {key: self.conform(item, known.child(key)) for key, item in value.items()}
         if type(known) is not Record:

@@ -54,6 +54,10 @@ class Shape:
         """The shape that this value has, if it can be told."""
         return self
 
+    def closest(self, value: Json) -> "Shape | None":
+        """The same; or, for an object with no telling tag, what all the choices have among them."""
+        return self
+
     def child(self, step: Any) -> "Shape | None":
         return self if type(self) is Shape else None
 
@@ -242,6 +246,9 @@ class Choice(Shape):
             records = self.tagged(value)
             return records[0] if len(records) == 1 else None
         return self.as_object
+
+    def closest(self, value: Json) -> Shape | None:
+        return self.narrow(value) or (self.as_object if type(value) is dict else None)
 
     @cached_property
     def as_object(self) -> Shape | None:

@@ -10,7 +10,7 @@ from dripstone.parsing.values import Json
 # An object's first key, after any comment and in any quotes or none, if a literal follows it.
 _LOOSE_KEYS = re.compile(
     r"""\{\s*(?:(?://|#|/\*).{0,200}\n\s*)?["'`\u201c\u2018]?([\w-]+)["'`\u201d\u2019]?\s*:\s*"""
-    r"""(?:["'\u201c\u2018]|-?\d|(?i:true|false|null|none)\b)"""
+    r"""(?:["'\u201c\u2018]|-?\d+\b|(?i:true|false|null|none)\b)"""
 ).findall
 _BROKEN_LIST = re.compile(r"""(?m)^[ \t]*\[\s*["'\d]""").search
 
@@ -29,23 +29,24 @@ def has_rival(finder: Finder, answer: Json, prose_after: str) -> bool:
         later.append([*unclosed, ...])
     return (
         bool(_BROKEN_LIST(prose_after))
-        or any(_is_other_list(value, items) for value in later)
+        or any(_is_other_list(value, items, expected) for value in later)
         or (items is not answer and _spills(answer, items, expected))
     )
 
 
-def _is_other_list(value: Json, items: list[Json]) -> bool:
-    if type(value) is not list or not value or not items or value == items:
+def _is_other_list(value: Json, items: list[Json], expected: Expected) -> bool:
+    """For lists of plain values. Objects are told by their keys."""
+    if expected.item_keys or type(value) is not list or not value or value == items:
         return False
     is_citation = len(value) == 1 and type(value[0]) is int
-    kinds = {type(value[0]), type(items[0])}
-    return not is_citation and dict not in kinds and (len(kinds) == 1 or kinds == {int, float})
+    kinds = {*map(type, value[:1] + items[:1])}
+    return not is_citation and (len(kinds) == 1 or kinds == {int, float})
 
 
 def _spills(envelope: dict[str, Json], items: list[Json], expected: Expected) -> bool:
     """Whether an envelope has items outside its list. A title or a count there is harmless."""
     beside = {key: value for key, value in envelope.items() if value is not items}
     return len(expected.item_keys & beside.keys()) > 1 or any(
-        expected.fit(value) is Fit.STRONG or _is_other_list(value, items)
+        expected.fit(value) is Fit.STRONG or _is_other_list(value, items, expected)
         for value in beside.values()
     )

@@ -19,6 +19,7 @@ _BRACKET = re.compile(r"[\[\]{}]")
 _END_OF_THOUGHT = re.compile(r"</(?:think|thinking|reasoning)>")
 
 UNCLOSED = "The reply ends before its JSON is closed."
+TWO_ANSWERS = "The reply holds two different answers. Give exactly one, with nothing beside it."
 
 
 class Unreadable(Exception):
@@ -37,7 +38,7 @@ def verdict(finder: Finder, text: str, cut: bool) -> Json:
     if parser and answers and type(parser.value) is dict:
         raise Unreadable("The reply begins a second answer and does not close it.")
     if not answers:
-        return expected.unwrap(_bare_value(finder, text, cut))
+        return _unrivalled(finder, _bare_value(finder, text, cut), "")
 
     following = [found.before for found in answers[1:]] + [after]
     for found, rest in zip(answers, following, strict=True):
@@ -48,10 +49,15 @@ def verdict(finder: Finder, text: str, cut: bool) -> Json:
     if cut and not _ENDS_LINE(after) and answers[0].before.strip():
         raise Unreadable("The reply breaks off in the middle of a sentence about a draft.")
     first, *others = (expected.unwrap(found.value) for found in answers)
-    agreed = all(reading.digits.same(first, other) for other in others)
-    if not agreed or has_rival(finder, answers[0].value, "".join(following)):
-        raise Unreadable("The reply holds two different answers. Give exactly one.")
-    return first
+    if not all(reading.digits.same(first, other) for other in others):
+        raise Unreadable(TWO_ANSWERS)
+    return _unrivalled(finder, answers[0].value, "".join(following))
+
+
+def _unrivalled(finder: Finder, answer: Json, prose_after: str) -> Json:
+    if has_rival(finder, answer, prose_after):
+        raise Unreadable(TWO_ANSWERS)
+    return finder.expected.unwrap(answer)
 
 
 def _answers(finder: Finder) -> tuple[list[Found], str]:
