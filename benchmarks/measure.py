@@ -30,7 +30,7 @@ async def cpu(job, workload, streams=1):
     def tick(_):
         next(events)
 
-    while sum(times) < SECONDS and len(times) < (3 if "@" in workload else 2000):
+    while sum(times) < SECONDS and len(times) < (1 if "@" in workload else 2000):
         began = time.process_time()
         if streams == 1:
             output = await job(workload, tick)

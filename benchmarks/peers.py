@@ -19,15 +19,16 @@ GROWTH = [
 ]
 GROWTH += [("items people-1000", "items people-10000")]
 TASKS = {
-    "dripstone": [*REPORTS, *PLAIN, PACED, "capacity"]
+    "dripstone": [*REPORTS, *PLAIN, "capacity"]
     + [prefix + task for pair in GROWTH for task in pair for prefix in ("", "memory ")],
-    "aiohttp": [*REPORTS, PACED],
-    "openai": [*REPORTS, *PLAIN, PACED, "capacity"],
+    "aiohttp": REPORTS,
+    "openai": [*REPORTS, *PLAIN, "capacity"],
     "instructor": [*REPORTS, *PLAIN, ITEMS, "capacity"],
     "pydantic-ai": [*REPORTS, *PLAIN],
     "timbal": PLAIN,
     "baml": REPORTS,
 }
+PACED_ROUNDS = 9
 PACKAGES = "aiohttp pydantic msgspec openai instructor pydantic-ai-slim timbal baml-py"
 FIRST_AGENT = "from dripstone import Agent; Agent('openai/m', output_model=int)"
 
@@ -46,15 +47,33 @@ def import_time(statement):
     }
 
 
+def run(library, url, *tasks):
+    lines = python("-m", "benchmarks.measure", library, url, *tasks).splitlines()
+    rows = [json.loads(line) for line in lines if line.startswith('{"task"')]
+    return {row["task"]: row for row in rows}
+
+
+def paced(url):
+    """In turns, because the cost of waking a process drifts from one minute to the next."""
+    rounds = {"dripstone": [], "aiohttp": [], "openai": []}
+    for _ in range(PACED_ROUNDS):
+        for library, rows in rounds.items():
+            rows.append(run(library, url, PACED)[PACED])
+    for library, rows in rounds.items():
+        rows.sort(key=lambda row: row["ms"])
+        print(f"Paced, {library}: from {rows[0]['ms']:.3g} to {rows[-1]['ms']:.3g} ms")
+        yield library, rows[len(rows) // 2]
+
+
 def measure(url):
     figures = {}
     for library, tasks in TASKS.items():
         print(f"Measuring {library}", file=sys.stderr)
-        lines = python("-m", "benchmarks.measure", library, url, *tasks).splitlines()
-        rows = [json.loads(line) for line in lines if line.startswith('{"task"')]
-        figures[library] = {row["task"]: row for row in rows}
+        figures[library] = run(library, url, *tasks)
         if library in IMPORTS:
             figures[library]["import"] = import_time(IMPORTS[library])
+    for library, row in paced(url):
+        figures[library][PACED] = row
     figures["dripstone"]["import and first agent"] = import_time(FIRST_AGENT)
     return figures
 
