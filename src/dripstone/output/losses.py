@@ -3,30 +3,44 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from dripstone.output.shapes import Record, Shape
+from dripstone.output.shapes import Array, Record, Shape
+from dripstone.parsing.expected import is_not_data
 from dripstone.parsing.values import Json
 from dripstone.results import Path, Problem, clip
 
 _EMPTY: tuple[Json, ...] = (None, "", [], {})
 
 
-def wrong_keys(record: Record, path: Path) -> Problem:
+def foreign_objects(data: Json, root: Shape, deep: bool) -> list[Problem]:
+    """Defaults would let an object that is something else pass, and its data be lost."""
+    listed = type(root) is Array and type(data) is list
+    for at, value in enumerate(data if listed else [data]):
+        shape = root.child(at) if listed else root
+        record = shape.narrow(value) if shape and type(value) is dict and value else None
+        if type(record) is not Record or record.takes_any_keys:
+            continue
+        if value.keys().isdisjoint(record.keys) or is_not_data(value, record.keys):
+            return [_wrong_keys(record, (at,) if listed else ())]
+    return [*_emptied_objects(data, root)] if deep and type(data) in (dict, list) else []
+
+
+def _wrong_keys(record: Record, path: Path) -> Problem:
     wanted = clip(", ".join(field.keys[0] for field in record.fields.values()), 300)
     return Problem(path, f"Expected the keys {wanted}")
 
 
-def emptied_objects(data: Json, shape: Shape | None, path: Path = ()) -> Iterator[Problem]:
+def _emptied_objects(data: Json, shape: Shape | None, path: Path = ()) -> Iterator[Problem]:
     """The objects with none of their type's keys, which would become its defaults."""
     shape = shape and shape.closest(data)
     if shape is None or type(shape) is Shape or shape.rewritten:
         return
     if type(shape) is Record and type(data) is dict and data and shape.keys.isdisjoint(data):
         if not (shape.takes_any_keys or shape.keeps_extras):
-            yield wrong_keys(shape, path)
+            yield _wrong_keys(shape, path)
         return
     for step, member in _members(data):
         if type(member) in (dict, list):
-            yield from emptied_objects(member, shape.child(step), (*path, step))
+            yield from _emptied_objects(member, shape.child(step), (*path, step))
 
 
 def leaves_out(old: Json, new: Json, shape: Shape | None, failed: Sequence[Path]) -> bool:

@@ -9,9 +9,9 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticSerializationError, to_json
 
 from dripstone.errors import ConfigurationError
-from dripstone.output.losses import emptied_objects, wrong_keys
+from dripstone.output.losses import foreign_objects
 from dripstone.output.shapes import Array, Choice, Core, Map, Record, Shape, Shapes
-from dripstone.parsing.expected import Expected, is_not_data
+from dripstone.parsing.expected import Expected
 from dripstone.parsing.values import Json
 from dripstone.results import Problem, clip, dotted
 
@@ -87,7 +87,8 @@ class OutputType:
 
     def validate(self, data: Json, context: Any) -> Any:
         """Validate conformed data in JSON mode, where strict types take dates and tuples."""
-        self._require_known_keys(data)
+        if foreign := foreign_objects(data, self.shape, deep=self._has_optional_records):
+            raise Invalid(*foreign)
         try:
             text = to_json(data)
         except PydanticSerializationError as error:
@@ -98,20 +99,6 @@ class OutputType:
             details = error.errors(include_url=False, include_context=False, include_input=False)
         problems = (self._problem(data, each["loc"], each["msg"]) for each in details)
         raise Invalid(*dict.fromkeys(problems))
-
-    def _require_known_keys(self, data: Json) -> None:
-        """Defaults would let an object that is something else pass, and its data be lost."""
-        listed = type(self.shape) is Array and type(data) is list
-        for at, value in enumerate(data if listed else [data]):
-            shape = self.shape.child(at) if listed else self.shape
-            record = shape.narrow(value) if shape and type(value) is dict and value else None
-            if type(record) is not Record or record.takes_any_keys:
-                continue
-            if value.keys().isdisjoint(record.keys) or is_not_data(value, record.keys):
-                raise Invalid(wrong_keys(record, (at,) if listed else ()))
-        nested = self._has_optional_records and type(data) in (dict, list)
-        if nested and (problems := [*emptied_objects(data, self.shape)]):
-            raise Invalid(*problems)
 
     @cached_property
     def _has_optional_records(self) -> bool:
