@@ -260,6 +260,15 @@ def test_a_json_schema_file_is_told_to_the_model_enforced_and_repaired(run, serv
     assert all(word in sent for word in ('"Who"', '"minimum": 18', '"lead"', '"strict": true'))
 
 
+def test_an_inline_object_of_a_schema_file_is_repaired_and_not_emptied(run, server):
+    home = {"properties": {"street": {"type": "string"}}}
+    schema = {"properties": {"name": {"type": "string"}, "home": home}, "required": ["name"]}
+    write({"a.txt": "one", "schema.json": json.dumps(schema)})
+    fix = {"home": {"street": "Strand"}}
+    server.play({"name": "Ada", "home": {"Street": "Strand"}}, fix)
+    assert json.loads(run("a.txt", schema="schema.json")[1]) == {"name": "Ada"} | fix
+
+
 def test_ctrl_c_says_how_to_resume_and_the_same_command_does(server):
     write({f"in/{name}": name for name in "abc"})
     server.play(echo, echo, Raw([HANG]), echo)

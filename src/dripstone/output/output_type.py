@@ -9,6 +9,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticSerializationError, to_json
 
 from dripstone.errors import ConfigurationError
+from dripstone.output.dialects import has_optional_record
 from dripstone.output.losses import foreign_objects
 from dripstone.output.shapes import Array, Choice, Core, Map, Record, Shape, Shapes
 from dripstone.parsing.expected import Expected
@@ -103,8 +104,7 @@ class OutputType:
     @cached_property
     def _has_optional_records(self) -> bool:
         """Without one, Pydantic misses a required key, and the data need not be walked."""
-        nested = self.json_schema.get("$defs", {}).values()
-        return any("properties" in each and not each.get("required") for each in nested)
+        return has_optional_record([self.json_schema, *self.json_schema.get("$defs", {}).values()])
 
     def _problem(self, data: Json, location: tuple[str | int, ...], message: str) -> Problem:
         """Follow Pydantic's location through the data, as far as it names one value for certain."""
