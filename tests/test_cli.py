@@ -158,6 +158,7 @@ def test_the_header_is_told_from_what_resembles_it(run, table, column):
         (" \n", [], "empty"),
         ("a,b\n1,2", ["-c", "text"], "no column 'text'. It begins: a,b"),
         ("text,text\n1,2", ["-c", "text"], "2 columns"),
+        ("Of,text,by,me\n\nid,day,text\n1,Mon,Ada", ["-c", "text"], "Lines 1 and 3 could each"),
         ("text\nAda, 36", ["-c", "text"], "Line 2 has 2 cells"),
         ('id,text\n1,"open\n2,b', ["-c", "text"], "line 2 has broken quotes"),
         ("id,text\n", ["-c", "text"], "no rows"),

@@ -5,7 +5,6 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 from dripstone.cli.exits import FileError
@@ -53,7 +52,7 @@ def _member(row: object, column: str, where: str) -> str | FileError:
 
 def _csv(text: str, column: str) -> Iterator[str | FileError]:
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    skipped, delimiter, header, _ = _header(text, column)
+    skipped, delimiter, header, *_ = _header(text, column)
     places = [at for at, name in enumerate(header) if _same(name, column)]
     places = [at for at in places if header[at].strip() == column] or places
     if len(places) > 1:
@@ -80,6 +79,8 @@ class _Header(NamedTuple):
     delimiter: str
     cells: list[str]
     cells_below: int
+    after_gap: bool
+    place: int
 
     @property
     def width(self) -> int:
@@ -92,16 +93,25 @@ def _header(text: str, column: str) -> _Header:
     found = []
     for delimiter in ",;\t|":
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
-        for (line, row), (_, below) in pairwise([*rows, (0, [])]):
-            if any(cell.strip() and _same(cell, column) for cell in row):
-                found.append(_Header(line, delimiter, row, len(below)))
+        rows = [(reader.line_num, row if "".join(row).strip() else []) for row in reader]
+        for at, (line, row) in enumerate(rows):
+            if places := [n for n, cell in enumerate(row) if cell.strip() and _same(cell, column)]:
+                below = next((len(cells) for _, cells in rows[at + 1 :] if cells), 0)
+                after_gap = at > 0 and not rows[at - 1][1]
+                found.append(_Header(line, delimiter, row, below, after_gap, places[0]))
     if not found:
         start = next((line for line in lines if line.strip()), "").rstrip()
         raise FileError(f"It has no column {column!r}. It begins: {clip(start, 200)}")
     # A title, or a note such as `Date,2025-01-31`, may name the column above a wider table.
     first, *later = sorted(found, key=lambda each: each.last_line)
-    return next((each for each in later if min(each.width, each.cells_below) > first.width), first)
+    header = next((e for e in later if min(e.width, e.cells_below) > first.width), first)
+    for other in later:
+        if other.last_line > header.last_line and other.after_gap and other.place != header.place:
+            raise FileError(
+                f"Lines {header.last_line} and {other.last_line} could each be the header, as both "
+                f"name {column!r}. Remove what stands above the table, or give each table a file."
+            )
+    return header
 
 
 def _same(cell: str, column: str) -> bool:
