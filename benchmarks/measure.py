@@ -82,9 +82,9 @@ async def capacity(job, library):
 async def _token_numbers():
     """Which tokens change the preview. The peers give one for every token."""
     from dripstone import Limits
-    from dripstone.parsing.parser import Parser, Reading
+    from dripstone.parsing.parser import Parser, ParserContext
 
-    parser, numbers = Parser(Reading(Limits())), []
+    parser, numbers = Parser(ParserContext(Limits())), []
     for number, token in enumerate(tokens("report-2"), 1):
         before = parser.mark
         parser.feed(token)

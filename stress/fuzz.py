@@ -17,7 +17,7 @@ with atheris.instrument_imports(include=["dripstone"]):
     from dripstone import DripstoneError, LimitError, Limits, ModelRequest
     from dripstone.parsing.expected import Expected
     from dripstone.parsing.finder import Finder
-    from dripstone.parsing.parser import Malformed, Parser, Reading
+    from dripstone.parsing.parser import Malformed, Parser, ParserContext
     from dripstone.parsing.verdict import Unreadable, verdict
     from dripstone.protocols import anthropic, chat, gemini, responses
     from dripstone.protocols.sse import EventDecoder
@@ -47,7 +47,7 @@ def the_same_however_split(read, data):
 
 def parser(data):
     def read(pieces):
-        parser, length = Parser(Reading(LIMITS)), 0
+        parser, length = Parser(ParserContext(LIMITS)), 0
         try:
             for piece in pieces:
                 length += parser.feed(piece)
@@ -73,7 +73,7 @@ def finder(data):
     text = data.decode(errors="ignore")
 
     def read(pieces):
-        finder = Finder(EXPECTED[len(data) % 4], Reading(LIMITS))
+        finder = Finder(EXPECTED[len(data) % 4], ParserContext(LIMITS))
         try:
             for piece in pieces:
                 finder.feed(piece)

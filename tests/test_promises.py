@@ -11,7 +11,7 @@ import pytest
 from pydantic import BaseModel
 
 from dripstone import Complete, Delta, InvalidOutputError, Limits, Reset, TruncatedError
-from dripstone.parsing.parser import Malformed, Parser, Reading
+from dripstone.parsing.parser import Malformed, Parser, ParserContext
 from dripstone.testing import Cut, Reply, call, fragments
 from tests.support import chunkings, drain, exactly, held, scripted, shared_files, split
 
@@ -173,7 +173,7 @@ async def test_a_reply_cut_anywhere_is_never_accepted(seed):
 def test_the_json_test_suite_parses_under_any_chunking(path):
     text = path.read_text("utf-8")
     for pieces in chunkings(text + " "):
-        parser = Parser(Reading(Limits()))
+        parser = Parser(ParserContext(Limits()))
         try:
             for piece in pieces:
                 if not parser.done:

@@ -7,7 +7,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from dripstone import ProviderError
-from dripstone.run.telemetry import CAPTURE_VARIABLE
+from dripstone.run.traces import CAPTURE_VARIABLE
 from tests.server import error
 from tests.wires import Turn
 

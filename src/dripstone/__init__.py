@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 _MODULES = {
     "agent": "Agent",
+    "attempts": "Attempt Problem Repair ToolCall Usage",
     "batch.batch": "Batch",
     "batch.outcomes": "Outcome Progress",
     "errors": "ConfigurationError DeadlineError DripstoneError InvalidOutputError LimitError "
@@ -12,15 +13,16 @@ _MODULES = {
     "events": "Complete Delta Item OutputEvent Reset ResetReason Started",
     "limits": "Limits",
     "media": "Document Image",
-    "messages": "Message ToolCall",
+    "messages": "Message",
     "model": "Capabilities ModelProvider ModelRequest ModelResponse RunContext Schema",
     "output.preview": "Preview",
-    "results": "Attempt Problem Repair RunResult Usage",
-    "run.stream": "Stream",
+    "results": "RunResult",
+    "streams.stream": "Stream",
 }
 
 if TYPE_CHECKING:
     from dripstone.agent import Agent
+    from dripstone.attempts import Attempt, Problem, Repair, ToolCall, Usage
     from dripstone.batch.batch import Batch
     from dripstone.batch.outcomes import Outcome, Progress
     from dripstone.errors import (
@@ -39,7 +41,7 @@ if TYPE_CHECKING:
     from dripstone.events import Complete, Delta, Item, OutputEvent, Reset, ResetReason, Started
     from dripstone.limits import Limits
     from dripstone.media import Document, Image
-    from dripstone.messages import Message, ToolCall
+    from dripstone.messages import Message
     from dripstone.model import (
         Capabilities,
         ModelProvider,
@@ -49,8 +51,8 @@ if TYPE_CHECKING:
         Schema,
     )
     from dripstone.output.preview import Preview
-    from dripstone.results import Attempt, Problem, Repair, RunResult, Usage
-    from dripstone.run.stream import Stream
+    from dripstone.results import RunResult
+    from dripstone.streams.stream import Stream
 else:
 
     def __getattr__(name):

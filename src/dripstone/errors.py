@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from dripstone.results import Attempt, Path, Usage
+from dripstone.attempts import Attempt, Path, Usage
 
 
 class DripstoneError(Exception):

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeAlias, TypeVar
 
-from dripstone.results import Output_co, Problem, RunResult
+from dripstone.attempts import Problem
+from dripstone.results import Output_co, RunResult
 
 Value_co = TypeVar("Value_co", covariant=True)
 

@@ -3,21 +3,13 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union
+from typing import Any, Literal, TypeAlias
 
-if TYPE_CHECKING:
-    from dripstone.media import Document, Image
+from dripstone.attempts import ToolCall
+from dripstone.media import Document, Image
 
-Part: TypeAlias = Union[str, "Image", "Document"]
+Part: TypeAlias = str | Image | Document
 Prompt: TypeAlias = Part | Sequence[Part]
-
-
-@dataclass(frozen=True, slots=True)
-class ToolCall:
-    name: str
-    arguments: str = "{}"
-    """JSON text, as the model wrote it."""
-    id: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,9 +6,9 @@ from typing import Any, Generic, Literal, Protocol
 
 from typing_extensions import TypeVar
 
+from dripstone.attempts import ToolCall, Usage
 from dripstone.limits import MIB, Limits
-from dripstone.messages import Message, Replay, ToolCall
-from dripstone.results import Usage
+from dripstone.messages import Message, Replay
 
 Deps = TypeVar("Deps", default=Any)
 OutputMode = Literal["native", "tool", "prompt"]

@@ -8,11 +8,10 @@ from typing import Any, TypeAlias
 
 from pydantic_core import to_json
 
+from dripstone.attempts import ToolCall, Usage
 from dripstone.errors import ConfigurationError
-from dripstone.messages import ToolCall
 from dripstone.model import Capabilities, Finish, ModelRequest, ModelResponse, RunContext
 from dripstone.protocols.failures import connection_lost
-from dripstone.results import Usage
 
 __all__ = ["Cut", "Reply", "ScriptedProvider", "Stall", "call", "fragments"]
 

@@ -16,14 +16,13 @@ from dripstone.errors import ConfigurationError
 from dripstone.limits import require_positive
 from dripstone.messages import Prompt
 from dripstone.results import Output_co
-from dripstone.run.background import background_loop
-from dripstone.run.channel import call_on
-from dripstone.run.consumer import Consumer
-from dripstone.run.options import Options
-from dripstone.run.plan import Plan
+from dripstone.run.options import RunOptions
+from dripstone.run.prepared import PreparedAgent
+from dripstone.streams.background import background_loop
+from dripstone.streams.channel import call_on
+from dripstone.streams.consumer import Consumer
 
 if TYPE_CHECKING:
-    from dripstone.agent import Agent
     from dripstone.batch.bar import Bar
 
 Prompts: TypeAlias = "Iterable[Prompt | Exception] | AsyncIterable[Prompt | Exception]"
@@ -53,10 +52,9 @@ class Batch(Consumer[Outcome[Output_co]], Generic[Output_co]):
 
     def __init__(
         self,
-        agent: "Agent[Any]",
-        plan: Plan,
+        prepared: PreparedAgent,
         prompts: Prompts,
-        options: Options,
+        options: RunOptions,
         /,
         *,
         concurrency: int = 8,
@@ -77,9 +75,9 @@ class Batch(Consumer[Outcome[Output_co]], Generic[Output_co]):
         ):
             if cap is not None:
                 require_positive(name, cap)
-        _ = plan.many if options.many else None  # so that a mistake shows now
+        _ = prepared.many if options.many else None  # so that a mistake shows now
         pacing = SharedPacing(requests_per_minute, tokens_per_minute, max_total_tokens)
-        self._pool = Pool(agent, plan, options, pacing, concurrency, ordered, journal)
+        self._pool = Pool(prepared, options, pacing, concurrency, ordered, journal)
         super().__init__(self._pool)
         self.progress = Progress()
         self._source: Any = aiter(prompts) if isinstance(prompts, AsyncIterable) else iter(prompts)
@@ -109,7 +107,7 @@ class Batch(Consumer[Outcome[Output_co]], Generic[Output_co]):
     def __next__(self) -> Outcome[Output_co]:
         if isinstance(self._source, AsyncIterator):
             raise ConfigurationError("These prompts are an async iterable. Use `async for`.")
-        self._begin(self._work.loop or background_loop(), None)
+        self._begin(self._producer.loop or background_loop(), None)
         while self._has_room():
             try:
                 self._submit(next(self._source, _END))
@@ -143,9 +141,9 @@ class Batch(Consumer[Outcome[Output_co]], Generic[Output_co]):
         return self._source is not None and ahead < self._window and not self._channel.closed
 
     def _submit(self, prompt: Any) -> None:
-        assert self._work.loop is not None
+        assert self._producer.loop is not None
         entry = None if prompt is _END else (self._drawn, prompt)
-        call_on(self._work.loop, self._pool.inbox.put_nowait, entry)
+        call_on(self._producer.loop, self._pool.inbox.put_nowait, entry)
         self._drawn += 1
         if entry is None:
             self._source = None

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Generic
 
+from dripstone.attempts import Usage
 from dripstone.errors import DripstoneError
-from dripstone.results import Output_co, RunResult, Usage
+from dripstone.results import Output_co, RunResult
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,12 +3,12 @@
 import asyncio
 import time
 
+from dripstone.attempts import Usage
 from dripstone.batch.rate import LearnedRate
 from dripstone.errors import DripstoneError, LimitError, ProviderError
 from dripstone.limits import Limits
 from dripstone.model import ModelRequest
-from dripstone.results import Usage
-from dripstone.run.call import BYTES_PER_TOKEN
+from dripstone.run.receiver import BYTES_PER_TOKEN
 from dripstone.run.retries import Pacing, Ticket
 
 MOST_REFUSALS = 30  # of one request, while others get through

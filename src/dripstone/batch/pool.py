@@ -3,34 +3,30 @@
 import asyncio
 import os
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from dripstone.batch.journal import Journal
-from dripstone.batch.keys import Keys
 from dripstone.batch.outcomes import Outcome
 from dripstone.batch.pacing import SharedPacing
-from dripstone.batch.records import read_record, write_record
 from dripstone.errors import ConfigurationError, PromptError, ProviderError
+from dripstone.journal.keys import Keys
+from dripstone.journal.records import read_record, write_record
+from dripstone.journal.store import Journal
 from dripstone.messages import Prompt
 from dripstone.prompts import conversation
 from dripstone.run.loop import Run
-from dripstone.run.options import Options
-from dripstone.run.plan import Plan
-from dripstone.run.stream import Stream
-from dripstone.run.work import Work
-
-if TYPE_CHECKING:
-    from dripstone.agent import Agent
+from dripstone.run.options import RunOptions
+from dripstone.run.prepared import PreparedAgent
+from dripstone.streams.producer import Producer
+from dripstone.streams.stream import Stream
 
 UNREACHABLE_AFTER = 8  # prompts in a row that got no connection, retries included
 
 
-class Pool(Work):
+class Pool(Producer):
     def __init__(
         self,
-        agent: "Agent[Any]",
-        plan: Plan,
-        options: Options,
+        prepared: PreparedAgent,
+        options: RunOptions,
         pacing: SharedPacing,
         concurrency: int,
         ordered: bool,
@@ -39,12 +35,12 @@ class Pool(Work):
         super().__init__(capacity=0)  # the batch bounds it, by how far it reads ahead
         self.inbox: asyncio.Queue[tuple[int, Prompt | Exception] | None] = asyncio.Queue()
         """Prompts with their indexes, and then None."""
-        self._agent, self._plan, self._pacing = agent, plan, pacing
+        self._prepared, self._pacing = prepared, pacing
         self._options = replace(options, pacing=pacing)
         self._concurrency, self._ordered = concurrency, ordered
         self._journal_path = journal
         self._journal: Journal | None = None
-        self._keys = Keys(agent, plan, options) if journal is not None else None
+        self._keys = Keys(prepared, options) if journal is not None else None
         self._early: dict[int, Outcome[Any]] = {}
         self._next_index = 0
         self._unreachable = 0
@@ -94,10 +90,10 @@ class Pool(Work):
             key = self._keys.of(messages[0])
             occurrence, record = self._journal.find(key)
             if record and (
-                stored := read_record(record, messages[0], self._plan.output, self._options)
+                stored := read_record(record, messages[0], self._prepared.output, self._options)
             ):
                 return Outcome(index, stored, from_journal=True)
-        run = Run(self._agent, self._plan, messages, self._options)
+        run = Run(self._prepared, messages, self._options)
         try:
             result = await Stream[Any, Any](run).collect()
         except Exception as error:

@@ -9,6 +9,7 @@ from typing import IO, Any
 from rich.console import Console
 
 from dripstone.agent import Agent
+from dripstone.attempts import clip, dotted
 from dripstone.cli.exits import printable
 from dripstone.cli.inputs import STDIN, Loader, list_files
 from dripstone.cli.outputs import CsvWriter, Destination, JsonWriter, Writer
@@ -18,7 +19,7 @@ from dripstone.limits import Limits
 from dripstone.messages import Part, Prompt
 from dripstone.output.output_type import output_type
 from dripstone.output.shapes import Record
-from dripstone.results import RunResult, clip, dotted
+from dripstone.results import RunResult
 
 _FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 

@@ -13,10 +13,10 @@ import referencing
 from pydantic_core import InitErrorDetails, PydanticCustomError, ValidationError
 from pydantic_core import core_schema as core
 
+from dripstone.attempts import clip
 from dripstone.cli.exits import FileError
 from dripstone.cli.text import decode
 from dripstone.errors import ConfigurationError
-from dripstone.results import clip
 
 _SCALARS: dict[str, Any] = {
     "string": core.str_schema(),

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from dripstone.cli.exits import printable
 from dripstone.events import Delta, Item, Reset
-from dripstone.run.stream import Stream
+from dripstone.streams.stream import Stream
 
 _STATUSES = {"validation": "Correcting the answer", "connection": "Reconnecting"}
 

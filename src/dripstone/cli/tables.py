@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from dripstone.attempts import clip
 from dripstone.cli.exits import FileError
-from dripstone.results import clip
 
 HEADER_WITHIN = 50  # lines
 

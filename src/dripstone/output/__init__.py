@@ -1,1 +1,1 @@
-"""Output types: their schemas, previews, validation and repair. No I/O."""
+"""Output types: their schemas, previews and validation. No I/O."""

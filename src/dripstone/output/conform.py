@@ -7,15 +7,15 @@ the digits written, since Pydantic would pass it through a float. Data is never 
 from decimal import Decimal
 
 from dripstone.output.shapes import Array, Choice, Map, Record, Scalar, Shape
-from dripstone.parsing.parser import Reading
+from dripstone.parsing.parser import ParserContext
 from dripstone.parsing.values import Json
 
 _NOT_FINITE = {"nan", "inf", "infinity"}
 
 
 class Conformer:
-    def __init__(self, reading: Reading, nulls_omit: bool = False) -> None:
-        self._reading = reading
+    def __init__(self, parsing: ParserContext, nulls_omit: bool = False) -> None:
+        self._parsing = parsing
         self._nulls_omit = nulls_omit  # the schema offered null in place of leaving a field out
         self.reshaped = False
         """Whether a string became a container, so that previews of it were not the answer."""
@@ -58,7 +58,7 @@ class Conformer:
 
     def _text(self, value: str, shape: Shape) -> Json:
         if type(shape) is not Scalar:
-            decoded = self._reading.unquote(value)
+            decoded = self._parsing.unquote(value)
             if decoded is not value and shape.narrow(decoded) is not None:
                 self.reshaped = True
                 return self.conform(decoded, shape)
@@ -77,7 +77,7 @@ class Conformer:
         kinds = {each.kind for each in shape.choices if isinstance(each, Scalar)}
         if "float" in kinds or not kinds & {"decimal", "int"}:
             return value
-        text = self._reading.digits.text(value)
+        text = self._parsing.digits.text(value)
         if "decimal" in kinds and not (type(shape) is Choice and shape.takes_text):
             return text
         written = Decimal(text)

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from dripstone.attempts import Path, Problem, clip
 from dripstone.output.shapes import Array, Record, Shape
 from dripstone.parsing.expected import is_not_data
 from dripstone.parsing.values import Json
-from dripstone.results import Path, Problem, clip
 
 _EMPTY: tuple[Json, ...] = (None, "", [], {})
 

@@ -8,13 +8,13 @@ from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import PydanticSerializationError, to_json
 
+from dripstone.attempts import Problem, clip, dotted
 from dripstone.errors import ConfigurationError
 from dripstone.output.dialects import has_optional_record
 from dripstone.output.losses import foreign_objects
 from dripstone.output.shapes import Array, Choice, Core, Map, Record, Shape, Shapes
 from dripstone.parsing.expected import Expected
 from dripstone.parsing.values import Json
-from dripstone.results import Problem, clip, dotted
 
 
 class Invalid(Exception):

@@ -4,28 +4,28 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from dripstone.output.shapes import Array, Choice, Map, Record, Scalar, Shape, Text
-from dripstone.parsing.parser import Reading
+from dripstone.parsing.parser import ParserContext
 from dripstone.parsing.values import Json
 
 OpenPath: TypeAlias = list[str | int] | None
 """The way from a value to the innermost one that is open. None if the value has closed."""
 
 
-def view(value: Json, shape: Shape | None, open_path: OpenPath, reading: Reading) -> Any:
+def view(value: Json, shape: Shape | None, open_path: OpenPath, parsing: ParserContext) -> Any:
     if value is None or shape is None:
         return None
     if type(value) is dict:
         shape = shape.narrow(_without_open_text(value, open_path))
         if type(shape) is Record:
-            return Partial(value, shape, open_path, reading)
-        return PartialDict(value, shape, open_path, reading) if _is(shape, Map) else None
+            return Partial(value, shape, open_path, parsing)
+        return PartialDict(value, shape, open_path, parsing) if _is(shape, Map) else None
     if type(value) is list:
         shape = shape.narrow(value)
-        return PartialList(value, shape, open_path, reading) if _is(shape, Array) else None
+        return PartialList(value, shape, open_path, parsing) if _is(shape, Array) else None
     for choice in shape.choices:
         if type(choice) is Shape or (type(choice) is Text and type(value) is str):
             return value
-    return None if open_path is not None else _scalar(value, shape, reading)
+    return None if open_path is not None else _scalar(value, shape, parsing)
 
 
 def _is(shape: Shape | None, kind: type[Shape]) -> bool:
@@ -41,28 +41,30 @@ def _without_open_text(value: dict[str, Json], open_path: OpenPath) -> dict[str,
     return rest
 
 
-def _scalar(value: Json, shape: Shape, reading: Reading) -> Any:
+def _scalar(value: Json, shape: Shape, parsing: ParserContext) -> Any:
     scalars = [choice for choice in shape.choices if type(choice) is Scalar]
     if type(shape) is Choice:
         scalars.sort(key=lambda scalar: scalar.kind != type(value).__name__)
     for scalar in scalars:
         exact = type(value) is float and scalar.kind in ("decimal", "int")
         try:
-            return scalar.convert(reading.digits.text(value) if exact else value)
+            return scalar.convert(parsing.digits.text(value) if exact else value)
         except ValueError:
             continue
     return None
 
 
 class _View:
-    __slots__ = ("_open", "_reading", "_shape", "_value")
+    __slots__ = ("_open", "_parsing", "_shape", "_value")
 
-    def __init__(self, value: Json, shape: Any, open_path: OpenPath, reading: Reading) -> None:
-        self._value, self._shape, self._open, self._reading = value, shape, open_path, reading
+    def __init__(
+        self, value: Json, shape: Any, open_path: OpenPath, parsing: ParserContext
+    ) -> None:
+        self._value, self._shape, self._open, self._parsing = value, shape, open_path, parsing
 
     def _child(self, step: str | int) -> Any:
         inside = self._open[1:] if self._open and self._open[0] == step else None
-        return view(self._value[step], self._shape.child(step), inside, self._reading)
+        return view(self._value[step], self._shape.child(step), inside, self._parsing)
 
 
 class Partial(_View):

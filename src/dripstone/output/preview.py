@@ -13,7 +13,7 @@ from dripstone.parsing.marks import (
     step_of,
     value_at,
 )
-from dripstone.parsing.parser import Reading
+from dripstone.parsing.parser import ParserContext
 from dripstone.parsing.values import Json
 
 
@@ -23,17 +23,17 @@ class Patch(TypedDict):
     value: Any
 
 
-class Source:
+class PreviewBase:
     """What the previews between two resets have in common."""
 
-    __slots__ = ("reading", "shape", "slots", "top")
+    __slots__ = ("parsing", "shape", "slots", "top")
 
-    def __init__(self, slots: list[Slot], top: Slot, shape: Shape, reading: Reading) -> None:
+    def __init__(self, slots: list[Slot], top: Slot, shape: Shape, parsing: ParserContext) -> None:
         self.slots = slots
         self.top = top
         """The slot of the answer itself, which may be inside an envelope."""
         self.shape = shape
-        self.reading = reading
+        self.parsing = parsing
 
 
 class Preview:
@@ -44,7 +44,7 @@ class Preview:
 
     __slots__ = ("_before", "_mark", "_source")
 
-    def __init__(self, source: Source, mark: Mark, before: Mark | None) -> None:
+    def __init__(self, source: PreviewBase, mark: Mark, before: Mark | None) -> None:
         self._source = source
         self._mark = mark
         self._before = before
@@ -57,7 +57,7 @@ class Preview:
     @property
     def partial(self) -> Any:
         """A read-only view with the type's attribute names. What has not arrived is None."""
-        return view(self.value, self._source.shape, self._open_path(), self._source.reading)
+        return view(self.value, self._source.shape, self._open_path(), self._source.parsing)
 
     def is_done(self, *path: str | int) -> bool:
         """Whether the value at this path, in JSON keys or attribute names, has closed."""

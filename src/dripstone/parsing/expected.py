@@ -32,6 +32,8 @@ class Expected:
     item_keys: frozenset[str] = frozenset()
     repair_keys: frozenset[str] = frozenset()
     """The keys of the correction that was asked for, if one was."""
+    nulls_omit: bool = False
+    """Whether the schema offered null in place of leaving a field out."""
 
     @cached_property
     def telling_keys(self) -> frozenset[str]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from dripstone.parsing.expected import Expected, Fit
 from dripstone.parsing.marks import open_slots
-from dripstone.parsing.parser import Malformed, Parser, Reading
+from dripstone.parsing.parser import Malformed, Parser, ParserContext
 from dripstone.parsing.values import Json
 
 _THINK = "(?:think|thinking|reasoning)>"
@@ -32,9 +32,9 @@ class Found:
 
 
 class Finder:
-    def __init__(self, expected: Expected, reading: Reading) -> None:
+    def __init__(self, expected: Expected, parsing: ParserContext) -> None:
         self.expected = expected
-        self.reading = reading
+        self.parsing = parsing
         self.length = 0
         self.parser: Parser | None = None
         self.thinking = False
@@ -127,7 +127,7 @@ class Finder:
         return match.end()
 
     def _add_prose(self, text: str) -> None:
-        limit = self.reading.limits.max_whitespace
+        limit = self.parsing.limits.max_whitespace
         leading = len(text) - len(text.lstrip())
         longest = self._spaces = self._spaces + leading
         if leading < len(text):
@@ -135,7 +135,7 @@ class Finder:
             if len(text) > limit:
                 longest = max(longest, *map(len, re.split(r"\S+", text)))
         if longest > limit:
-            raise self.reading.limits.exceeded("max_whitespace", "A run of whitespace")
+            raise self.parsing.limits.exceeded("max_whitespace", "A run of whitespace")
         if not self.thinking:
             self._prose.append(text)
             self._tail = (self._tail + text[-_TAIL:])[-_TAIL:]
@@ -144,7 +144,7 @@ class Finder:
         self._first = not self.found and bool(_AT_START(self._tail))
         self._fenced = "```" in self._tail and bool(_AFTER_FENCE(self._tail))
         # A failed shortcut costs a pass over the fragment, so few values may try one.
-        self.parser = Parser(self.reading) if self._values < 8 else Parser(self.reading, misses=0)
+        self.parser = Parser(self.parsing) if self._values < 8 else Parser(self.parsing, misses=0)
         self._source, self._spaces = [], 0
         return at
 
@@ -212,8 +212,8 @@ class Finder:
     def _end_value(self) -> None:
         self.parser = None
         self._values += sum(map(len, self._source)) > 1
-        if self._values > self.reading.limits.max_items + 8:  # prose has a few brackets too
-            raise self.reading.limits.exceeded("max_items", "The number of JSON values")
+        if self._values > self.parsing.limits.max_items + 8:  # prose has a few brackets too
+            raise self.parsing.limits.exceeded("max_items", "The number of JSON values")
 
     def _keep_as_prose(self) -> None:
         source = "".join(self._source)

@@ -8,12 +8,12 @@ literals, and a key repeated with the same value. Anything else is `Malformed`.
 import re
 from typing import Any
 
+from dripstone.attempts import clip
 from dripstone.limits import Limits
 from dripstone.parsing.marks import LONG, LongText, Mark, Slot, extend
 from dripstone.parsing.shortcut import Shortcut
 from dripstone.parsing.strings import read_run, unfinished_escape
 from dripstone.parsing.values import Digits, Json
-from dripstone.results import clip
 
 # What comes next. VALUE also takes the `]` of a list, and KEY the `}` of an object.
 STRING, VALUE, NEXT, KEY, COLON, WORD, REPEAT, DONE = range(8)
@@ -40,8 +40,8 @@ class Unclosed(Malformed):
     pass
 
 
-class Reading:
-    """What the parsers of one run share."""
+class ParserContext:
+    """What the parsers of one run share: its limits, and the digits of its numbers."""
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
@@ -69,13 +69,15 @@ class Reading:
 
 
 class Parser:
-    def __init__(self, reading: Reading, depth: int = 0, misses: int = SHORTCUT_MISSES) -> None:
+    def __init__(
+        self, parsing: ParserContext, depth: int = 0, misses: int = SHORTCUT_MISSES
+    ) -> None:
         self.mark: Mark | None = None
         self.slots: list[Slot] = []
         self.done = False
         self.key: str | None = None
         """The key whose value is awaited or being read."""
-        self._reading = reading
+        self._parsing = parsing
         self._state = VALUE
         self._container: Any = []
         self._open: Slot | None = None
@@ -131,7 +133,7 @@ class Parser:
                 stop = _word(text, at).end()
                 word = self._text = self._text + text[at:stop]
                 at = stop
-                if at == end and len(word) <= self._reading.limits.max_number_length:
+                if at == end and len(word) <= self._parsing.limits.max_number_length:
                     break
                 self._place(self._scalar(word, at), True)
             elif state == REPEAT:
@@ -155,13 +157,13 @@ class Parser:
                 if character == ":" and state == COLON:
                     state = VALUE
                     if self.key in self._container:
-                        self._repeat, state = Parser(self._reading, self._depth, 0), REPEAT
+                        self._repeat, state = Parser(self._parsing, self._depth, 0), REPEAT
                     continue
                 if character in " \n\t\r":
                     stop = _space(text, at).end()
                     run = stop - at + 1 + (spaces if at - 1 == start else 0)
-                    if run > self._reading.limits.max_whitespace:
-                        raise self._reading.limits.exceeded("max_whitespace", "A run of whitespace")
+                    if run > self._parsing.limits.max_whitespace:
+                        raise self._parsing.limits.exceeded("max_whitespace", "A run of whitespace")
                     at = stop
                     self._spaces = run if at == end else 0
                     continue
@@ -172,7 +174,7 @@ class Parser:
                 if state == VALUE and character in "{[":
                     found = None
                     if misses and end - at > SHORTCUT_FROM:
-                        found = self._reading.shortcut.read(text, at - 1, self._depth)
+                        found = self._parsing.shortcut.read(text, at - 1, self._depth)
                         misses -= found is None
                     if found is None:
                         state = self._enter(character)
@@ -204,8 +206,8 @@ class Parser:
 
     def _enter(self, bracket: str) -> int:
         self._depth += 1
-        if self._depth > self._reading.limits.max_depth:
-            raise self._reading.limits.exceeded("max_depth", "The nesting of the reply")
+        if self._depth > self._parsing.limits.max_depth:
+            raise self._parsing.limits.exceeded("max_depth", "The nesting of the reply")
         kind = dict if bracket == "{" else list
         container: Json = kind()
         slot = self._open = self._place(container, False)
@@ -225,12 +227,12 @@ class Parser:
     def _scalar(self, word: str, at: int) -> Json:
         if word in _LITERALS:
             return _LITERALS[word]
-        limits = self._reading.limits
+        limits = self._parsing.limits
         if len(word) > limits.max_number_length and word[0] in "-0123456789":
             raise limits.exceeded("max_number_length", "The length of a number")
         if number := _number(word):
             try:
-                return self._reading.digits.read(word) if number.lastindex else int(word)
+                return self._parsing.digits.read(word) if number.lastindex else int(word)
             except ValueError:
                 raise Malformed(f"the number {clip(word, 20)} is out of range", at, word) from None
         raise Malformed(f"{clip(word, 20)} is not a JSON value", at, word)
@@ -266,7 +268,7 @@ class Parser:
         at = repeat.feed(text, at)
         if repeat.done:
             self._repeat = None
-            if not self._reading.digits.same(repeat.value, self._container[self.key]):
+            if not self._parsing.digits.same(repeat.value, self._container[self.key]):
                 raise Malformed(f"the key {clip(self.key, 40)!r} has two different values", at)
         return at
 

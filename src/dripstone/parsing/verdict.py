@@ -3,12 +3,12 @@
 import re
 from contextlib import suppress
 
+from dripstone.attempts import clip
 from dripstone.parsing.expected import Fit
 from dripstone.parsing.finder import Finder, Found
 from dripstone.parsing.parser import Malformed
 from dripstone.parsing.rivals import has_rival
 from dripstone.parsing.values import Json
-from dripstone.results import clip
 
 _ENDS_LINE = re.compile(r"[ \t.`]*(?:[\r\n]|\Z)").match
 _CONTINUES = re.compile(r"""\s*(?:[}\]]|,?\s*["'][^"'\n]{0,200}["']\s*:)""").match
@@ -28,7 +28,7 @@ class Unreadable(Exception):
 
 def verdict(finder: Finder, text: str, cut: bool) -> Json:
     """The answer in `text`, which `finder` has read. `cut` means it hit the token limit."""
-    expected, reading = finder.expected, finder.reading
+    expected, parsing = finder.expected, finder.parsing
     if finder.broken:
         raise Unreadable(f"The reply is not valid JSON: {finder.broken}.")
     answers, after = _answers(finder)
@@ -49,7 +49,7 @@ def verdict(finder: Finder, text: str, cut: bool) -> Json:
     if cut and not _ENDS_LINE(after) and answers[0].before.strip():
         raise Unreadable("The reply breaks off in the middle of a sentence about a draft.")
     first, *others = (expected.unwrap(found.value) for found in answers)
-    if not all(reading.digits.same(first, other) for other in others):
+    if not all(parsing.digits.same(first, other) for other in others):
         raise Unreadable(TWO_ANSWERS)
     return _unrivalled(finder, answers[0].value, "".join(following))
 
@@ -119,8 +119,8 @@ def _bare_value(finder: Finder, text: str, cut: bool) -> Json:
     body = body.strip("\ufeff \t\r\n")
     if body[:1] not in "{[" and not finder.thinking and not (cut and body[-1] != '"'):
         with suppress(Malformed):
-            value = finder.reading.parse(body)
-            return value if finder.expected.text else finder.reading.unquote(value)
+            value = finder.parsing.parse(body)
+            return value if finder.expected.text else finder.parsing.unquote(value)
     raise Unreadable(_why_no_answer(finder))
 
 

@@ -4,9 +4,10 @@ import re
 from collections import defaultdict
 from typing import Any
 
+from dripstone.attempts import ToolCall, Usage
 from dripstone.limits import Limits
 from dripstone.media import Image
-from dripstone.messages import Message, Part, ToolCall
+from dripstone.messages import Message, Part
 from dripstone.model import Capabilities, Finish, ModelRequest, Schema
 from dripstone.protocols.failures import failure, unusable_turn
 from dripstone.protocols.wire import (
@@ -20,7 +21,6 @@ from dripstone.protocols.wire import (
     replayed,
     turns,
 )
-from dripstone.results import Usage
 
 DEFAULT_MAX_TOKENS = 16_384  # the protocol requires a cap
 MAX_UNSTREAMED_TOKENS = 21_333  # a longer reply can outlast the server's ten minutes

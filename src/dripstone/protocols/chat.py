@@ -5,9 +5,10 @@ from typing import Any
 
 import msgspec
 
+from dripstone.attempts import ToolCall, Usage
 from dripstone.limits import Limits
 from dripstone.media import Image
-from dripstone.messages import Message, Part, ToolCall
+from dripstone.messages import Message, Part
 from dripstone.model import Capabilities, Finish, ModelRequest, Schema
 from dripstone.protocols.failures import failure, unusable_turn
 from dripstone.protocols.wire import (
@@ -19,7 +20,6 @@ from dripstone.protocols.wire import (
     present,
     replayed,
 )
-from dripstone.results import Usage
 
 _FINISHES: dict[str, Finish] = {
     **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence"), "stop"),

@@ -10,8 +10,8 @@ from typing import Any
 
 import msgspec
 
+from dripstone.attempts import clip
 from dripstone.errors import ProviderError
-from dripstone.results import clip
 
 _SPENT = re.compile(
     r"insufficient[_ ](quota|balance|credits)|billing_(error|hard_limit|not_active)"

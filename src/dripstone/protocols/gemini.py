@@ -2,6 +2,7 @@
 
 from urllib.parse import quote
 
+from dripstone.attempts import Usage
 from dripstone.errors import PromptError
 from dripstone.limits import Limits
 from dripstone.messages import Message, Part
@@ -17,7 +18,6 @@ from dripstone.protocols.wire import (
     replayed,
     turns,
 )
-from dripstone.results import Usage
 
 _MODES = {"auto": "AUTO", "required": "ANY", "none": "NONE"}
 _BLOCKED = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY")

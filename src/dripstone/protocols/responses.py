@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from dripstone.attempts import Usage
 from dripstone.limits import Limits
 from dripstone.media import Image
 from dripstone.messages import Message, Part
@@ -19,7 +20,6 @@ from dripstone.protocols.wire import (
     present,
     replayed,
 )
-from dripstone.results import Usage
 
 _INCOMPLETE: dict[str, Finish] = {"max_output_tokens": "length", "content_filter": "refusal"}
 

@@ -10,13 +10,13 @@ from typing import Any, ClassVar
 
 import msgspec
 
+from dripstone.attempts import ToolCall, Usage, clip
 from dripstone.errors import ProviderError
 from dripstone.limits import Limits
-from dripstone.messages import Message, Replay, ToolCall, new_call_id
+from dripstone.messages import Message, Replay, new_call_id
 from dripstone.model import Capabilities, Finish, ModelRequest, ModelResponse
 from dripstone.protocols.failures import connection_lost
 from dripstone.protocols.sse import EventDecoder
-from dripstone.results import Usage, clip
 
 Body = dict[str, Any]
 

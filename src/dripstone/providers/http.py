@@ -10,6 +10,7 @@ from typing import Any
 import aiohttp
 from aiohttp.http import HttpProcessingError
 
+from dripstone.attempts import Usage
 from dripstone.errors import PromptError, ProviderError
 from dripstone.model import ModelRequest, ModelResponse, RunContext
 from dripstone.protocols.failures import connection_lost, failure
@@ -17,7 +18,6 @@ from dripstone.protocols.wire import Decoder, Wire, encode, with_params
 from dripstone.providers.endpoint import Endpoint
 from dripstone.providers.sessions import session
 from dripstone.providers.vendors import VENDORS
-from dripstone.results import Usage
 
 MAX_ERROR_BYTES = 64 * 1024
 LINGER = 0.25  # seconds to wait for the end of a finished reply, to reuse its connection

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
+from dripstone.attempts import Usage
 from dripstone.errors import ConfigurationError, ProviderError
 from dripstone.model import Capabilities, ModelRequest, ModelResponse, RunContext
-from dripstone.results import Usage
 
 DEFAULT_MAX_TOKENS = 4096  # a small model can repeat itself until its context is full
 CAPABILITIES = Capabilities(

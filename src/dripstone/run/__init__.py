@@ -1,1 +1,1 @@
-"""A run: model calls, tool rounds, corrections and cancellation."""
+"""One prompt on its way to a result: the loop, its model calls, tools and traces."""

@@ -1,76 +1,78 @@
 """The run: call the model, then run its tools, ask for a correction, or accept the answer."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from dripstone.attempts import Problem, ToolCall, clip
+from dripstone.corrections.repair import RepairPlan, listed, plan_repair, whole_feedback
 from dripstone.errors import DripstoneError, InvalidOutputError, RefusalError, TruncatedError
 from dripstone.events import Reset, ResetReason
-from dripstone.messages import Message, ToolCall
+from dripstone.messages import Message
 from dripstone.model import ModelResponse, RunContext
-from dripstone.output.repair import RepairPlan, listed, plan_repair, whole_feedback
-from dripstone.parsing.parser import Reading
+from dripstone.parsing.parser import ParserContext
 from dripstone.providers.choose import require_supported_media
-from dripstone.results import Problem, RunResult, clip
-from dripstone.run.asking import Ask
-from dripstone.run.caller import Caller
-from dripstone.run.items import ItemReader
-from dripstone.run.options import Options
-from dripstone.run.plan import Plan
-from dripstone.run.previews import ObjectReader, TextReader
-from dripstone.run.reader import Reader, Rejected, Setting
-from dripstone.run.telemetry import log, span
+from dripstone.readers.items import ItemReader
+from dripstone.readers.objects import ObjectReader
+from dripstone.readers.reader import ReaderSetup, Rejected, ReplyReader
+from dripstone.readers.text import TextReader
+from dripstone.results import RunResult
+from dripstone.run.modes import RequestForm
+from dripstone.run.options import RunOptions
+from dripstone.run.prepared import PreparedAgent
+from dripstone.run.sender import RequestSender
 from dripstone.run.tools import ToolRound
-from dripstone.run.work import Work
-
-if TYPE_CHECKING:
-    from dripstone.agent import Agent
+from dripstone.run.traces import log, span
+from dripstone.streams.producer import Producer
 
 
-class Run(Work):
+class Run(Producer):
+    """Takes one prompt to an accepted result or an error, in up to `max_iter` model calls."""
+
     def __init__(
-        self, agent: "Agent[Any]", plan: Plan, messages: list[Message], options: Options
+        self, prepared: PreparedAgent, messages: list[Message], options: RunOptions
     ) -> None:
-        super().__init__(agent.limits.max_queue, options.timeout)
-        self._agent, self._plan, self._options = agent, plan, options
-        self._asking = plan.many if options.many else plan.one
-        self._reading = Reading(agent.limits)
+        self._settings = settings = prepared.settings
+        super().__init__(settings.limits.max_queue, options.timeout)
+        self._prepared, self._options = prepared, options
+        self._strategy = prepared.many if options.many else prepared.one
+        self._parsing = ParserContext(settings.limits)
         self._messages, self._prompt = messages, messages[-1]
-        self._caller = Caller(plan, agent.limits, options)
-        self._attempts = self._caller.attempts
+        self._sender = RequestSender(prepared, options)
+        self._attempts = self._sender.attempts
         self.data: Any = None
         """The JSON that the accepted output was validated from."""
 
     async def produce(self) -> RunResult[Any]:
-        require_supported_media(self._messages, self._plan.capabilities, self._agent.model)
-        with span("invoke_agent", self._agent.name) as traced:
-            traced.agent(self._agent.name, self._plan.vendor, self._plan.model)
+        require_supported_media(self._messages, self._prepared.capabilities, self._settings.model)
+        with span("invoke_agent", self._settings.name) as traced:
+            traced.agent(self._settings.name, self._prepared.vendor, self._prepared.model)
             try:
                 return await self._converse(self._reader())
             finally:
-                traced.usage(self._caller.usage)
+                traced.usage(self._sender.usage)
 
     def annotate(self, error: BaseException) -> None:
-        log.info("Run of %s ended with %s", self._agent.name or "an agent", type(error).__name__)
+        log.info("Run of %s ended with %s", self._settings.name or "an agent", type(error).__name__)
         if isinstance(error, DripstoneError):
-            error.attempts, error.usage = list(self._attempts), self._caller.usage
+            error.attempts, error.usage = list(self._attempts), self._sender.usage
 
-    def _reader(self) -> Reader:
-        options, output = self._options, self._plan.output
-        setting = Setting(
+    def _reader(self) -> ReplyReader:
+        options, output = self._options, self._prepared.output
+        setup = ReaderSetup(
             self.channel,
-            self._reading,
-            self._plan.checks,
+            self._parsing,
+            self._prepared.checks,
             options.validation_context,
             options.min_interval,
         )
         if output is None:
-            return TextReader(setting)
-        return ItemReader(setting, output) if options.many else ObjectReader(setting, output)
+            return TextReader(setup)
+        return ItemReader(setup, output) if options.many else ObjectReader(setup, output)
 
-    async def _converse(self, reader: Reader) -> RunResult[Any]:
-        ask, repair = self._asking.first, None
-        for calls_left in reversed(range(self._agent.max_iter)):
-            response, text = await self._caller.ask(self, self._messages, ask, reader, repair)
+    async def _converse(self, reader: ReplyReader) -> RunResult[Any]:
+        form, repair = self._strategy.first, None
+        for calls_left in reversed(range(self._settings.max_iter)):
+            response, text = await self._sender.send(self, self._messages, form, reader, repair)
             self._messages.append(_turn(response, text))
             if response.finish == "refusal":
                 said = response.refusal or text
@@ -79,7 +81,7 @@ class Run(Work):
                     "Change the prompt or the input.",
                     refusal=said,
                 )
-            calls, output_tool = response.tool_calls, ask.template.output_tool
+            calls, output_tool = response.tool_calls, form.template.output_tool
             if response.finish == "pause" or any(call.name != output_tool for call in calls):
                 if response.finish == "length":
                     raise self._truncated(text, reader)
@@ -95,14 +97,14 @@ class Run(Work):
                 if not calls_left:
                     problems = listed(rejected.problems)
                     raise self._out_of_calls(f"its last answer was rejected:\n{problems}") from None
-                ask, repair = self._ask_again(rejected, repair, calls)
+                form, repair = self._ask_again(rejected, repair, calls)
             else:
                 self._messages += [Message("tool", "Accepted.", answers=call) for call in calls]
                 self.data = reader.data
-                return RunResult(output, self._caller.usage, self._attempts, self._messages)
+                return RunResult(output, self._sender.usage, self._attempts, self._messages)
         raise AssertionError("the last turn returns or raises")
 
-    async def _judge(self, reader: Reader, response: ModelResponse, text: str) -> Any:
+    async def _judge(self, reader: ReplyReader, response: ModelResponse, text: str) -> Any:
         cut = response.finish == "length"
         problems: tuple[Problem, ...] = ()
         try:
@@ -121,45 +123,46 @@ class Run(Work):
 
     async def _run_tools(self, calls: tuple[ToolCall, ...], output_tool: str | None) -> None:
         tools = ToolRound(
-            self._plan.tools,
-            self._asking.tool_nulls,
-            RunContext(self._options.deps, len(self._attempts), self._agent.limits),
-            self._reading,
+            self._prepared.tools,
+            self._strategy.tool_nulls,
+            RunContext(self._options.deps, len(self._attempts), self._settings.limits),
+            self._parsing,
             self._options.validation_context,
         )
         self._messages += await tools.answer(calls, output_tool)
 
     def _ask_again(
         self, rejected: Rejected, last: RepairPlan | None, calls: tuple[ToolCall, ...]
-    ) -> tuple[Ask, RepairPlan | None]:
-        output, repair = self._asking.output, None
+    ) -> tuple[RequestForm, RepairPlan | None]:
+        output, repair = self._strategy.output, None
         repaired = bool(self._attempts[-1].repairs)
         failed = last is not None and (not repaired or last.has_failed(rejected.problems))
         if output is not None and rejected.data is not None and not failed:
             repair = plan_repair(output, rejected.data, rejected.problems)
         if repair is None:
-            ask, feedback = self._asking.again, whole_feedback(rejected.problems)
+            form, feedback = self._strategy.again, whole_feedback(rejected.problems)
         else:
-            ask = self._asking.repair(repair)
-            feedback = repair.feedback(self._prompt.text, ask.reminder)
+            form = self._strategy.repair(repair)
+            feedback = repair.feedback(self._prompt.text, form.reminder)
         log.info(
-            "Asking again for %s", f"{len(repair.sites)} values" if repair else "the whole answer"
+            "OutputStrategy again for %s",
+            f"{len(repair.sites)} values" if repair else "the whole answer",
         )
         replies = [Message("tool", feedback, answers=call, is_error=True) for call in calls]
         self._messages += replies or [Message("user", feedback)]
-        return ask, repair
+        return form, repair
 
     async def _reset(self, reason: ResetReason) -> None:
         await self.channel.put(Reset(len(self._attempts), reason))
 
     def _out_of_calls(self, why: str) -> InvalidOutputError:
         return InvalidOutputError(
-            f"The model used all max_iter={self._agent.max_iter} calls, and {why}\n"
+            f"The model used all max_iter={self._settings.max_iter} calls, and {why}\n"
             "See .attempts. Clarify the prompt or the field descriptions, or raise max_iter."
         )
 
-    def _truncated(self, text: str, reader: Reader) -> TruncatedError:
-        cap = self._agent.max_tokens
+    def _truncated(self, text: str, reader: ReplyReader) -> TruncatedError:
+        cap = self._settings.max_tokens
         return TruncatedError(
             f"The reply was cut off at {f'max_tokens={cap}' if cap else 'the token limit'} before "
             "it was whole. Raise max_tokens, or split the input so that each answer is shorter.",

@@ -8,7 +8,9 @@ from dripstone.run.retries import Pacing
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Options:
+class RunOptions:
+    """The keywords of one call to an agent."""
+
     many: bool = False
     deps: Any = None
     timeout: float | None = None

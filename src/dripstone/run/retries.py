@@ -3,10 +3,10 @@
 import random
 from typing import NamedTuple
 
+from dripstone.attempts import Usage
 from dripstone.errors import ProviderError
 from dripstone.limits import Limits
 from dripstone.model import ModelRequest
-from dripstone.results import Usage
 
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 8.0

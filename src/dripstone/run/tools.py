@@ -11,16 +11,16 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, create_model
 from pydantic_core import to_json
 
+from dripstone.attempts import ToolCall, clip
+from dripstone.corrections.repair import listed
 from dripstone.errors import ConfigurationError, ModelRetry
-from dripstone.messages import Message, ToolCall
+from dripstone.functions import Function
+from dripstone.messages import Message
 from dripstone.model import RunContext
 from dripstone.output.conform import Conformer
 from dripstone.output.output_type import Invalid, OutputType
-from dripstone.output.repair import listed
-from dripstone.parsing.parser import Malformed, Reading, Unclosed
-from dripstone.results import clip
-from dripstone.run.functions import Function
-from dripstone.run.telemetry import span
+from dripstone.parsing.parser import Malformed, ParserContext, Unclosed
+from dripstone.run.traces import span
 
 
 class Tool:
@@ -91,13 +91,13 @@ class ToolRound:
         tools: Mapping[str, Tool],
         nulls_omit: Mapping[str, bool],
         context: RunContext,
-        reading: Reading,
+        parsing: ParserContext,
         validation_context: Any,
     ) -> None:
         self._tools, self._nulls_omit = tools, nulls_omit
-        self._context, self._reading, self._validation_context = (
+        self._context, self._parsing, self._validation_context = (
             context,
-            reading,
+            parsing,
             validation_context,
         )
 
@@ -121,7 +121,7 @@ class ToolRound:
 
     def _parse(self, call: ToolCall) -> Any:
         try:
-            data = self._reading.unquote(self._reading.parse(call.arguments.strip() or "{}"))
+            data = self._parsing.unquote(self._parsing.parse(call.arguments.strip() or "{}"))
         except Malformed as error:
             return error
         return {} if data is None else data
@@ -137,7 +137,7 @@ class ToolRound:
             )
         if isinstance(data, Malformed):
             return _error(call, f"The arguments are not valid JSON: {data}. Call again.")
-        conformer = Conformer(self._reading, self._nulls_omit[call.name])
+        conformer = Conformer(self._parsing, self._nulls_omit[call.name])
         try:
             data = conformer.conform(data, tool.arguments.shape)
             arguments = tool.arguments.validate(data, self._validation_context)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dripstone.errors import ConfigurationError
-from dripstone.run.stream import Stream
+from dripstone.streams.stream import Stream
 from dripstone.web.events import HEADERS, OnError, sse_events
 
 if TYPE_CHECKING:

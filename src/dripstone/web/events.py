@@ -11,8 +11,8 @@ from dripstone import errors
 from dripstone.events import Complete, Delta, Item, OutputEvent, Reset, Started
 from dripstone.limits import require_positive
 from dripstone.messages import Message
-from dripstone.run.stream import Stream
-from dripstone.run.telemetry import log
+from dripstone.run.traces import log
+from dripstone.streams.stream import Stream
 
 OnError: TypeAlias = Callable[[Exception], object]
 

@@ -8,7 +8,7 @@ from typing import Any
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from dripstone.run.stream import Stream
+from dripstone.streams.stream import Stream
 from dripstone.web.events import HEADERS
 
 

@@ -12,9 +12,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from dripstone.messages import Message, ToolCall
+from dripstone.attempts import ToolCall, Usage
+from dripstone.messages import Message
 from dripstone.model import ModelRequest, ModelResponse
-from dripstone.results import Usage
 
 log = logging.getLogger("dripstone")
 log.addHandler(logging.NullHandler())

@@ -4,62 +4,65 @@ import asyncio
 from collections import Counter
 from dataclasses import replace
 
+from dripstone.attempts import Attempt, ToolCall, Usage, clip
+from dripstone.corrections.repair import RepairPlan
 from dripstone.errors import DripstoneError, LimitError, ProviderError
 from dripstone.events import Reset, ResetReason, Started
-from dripstone.limits import Limits
-from dripstone.messages import Message, ToolCall, new_call_id
+from dripstone.messages import Message, new_call_id
 from dripstone.model import ModelRequest, ModelResponse, RunContext
-from dripstone.output.repair import RepairPlan
-from dripstone.results import Attempt, Usage, clip
-from dripstone.run.asking import Ask
-from dripstone.run.call import BYTES_PER_TOKEN, Call
-from dripstone.run.options import Options
-from dripstone.run.plan import Plan
-from dripstone.run.reader import Hopeless, Reader
-from dripstone.run.telemetry import log, span
-from dripstone.run.work import Work
+from dripstone.readers.reader import ReplyReader
+from dripstone.run.modes import RequestForm
+from dripstone.run.options import RunOptions
+from dripstone.run.prepared import PreparedAgent
+from dripstone.run.receiver import BYTES_PER_TOKEN, Hopeless, ReplyReceiver
+from dripstone.run.traces import log, span
+from dripstone.streams.producer import Producer
 
 UNREPORTED = Usage(unreported=True)
 MAX_ECHO = 20_000  # characters of an abandoned reply that go back to the model
 
 
-class Caller:
-    def __init__(self, plan: Plan, limits: Limits, options: Options) -> None:
-        self._plan, self._limits, self._options = plan, limits, options
+class RequestSender:
+    """Sends the requests of one run, within its token budget, and keeps its `attempts`."""
+
+    def __init__(self, prepared: PreparedAgent, options: RunOptions) -> None:
+        self._prepared, self._limits, self._options = prepared, prepared.settings.limits, options
         self.attempts: list[Attempt] = []
         self.usage = Usage()
         self._spent = 0  # with an estimate for each call that reported nothing
 
-    async def ask(
+    async def send(
         self,
-        work: Work,
+        producer: Producer,
         messages: list[Message],
-        ask: Ask,
-        reader: Reader,
+        form: RequestForm,
+        reader: ReplyReader,
         repair: RepairPlan | None,
     ) -> tuple[ModelResponse, str]:
         """One answer from the model, and the text that `reader` was given."""
-        channel, limits, deps = work.channel, self._limits, self._options.deps
+        channel, limits, deps = producer.channel, self._limits, self._options.deps
         failures: Counter[bool] = Counter()  # 429s apart, since a batch waits them out
         budget, started = limits.max_total_tokens, 0
         while True:
             if budget is not None and self._spent >= budget:
                 raise self._over_budget()
             left = None if budget is None else budget - self._spent
-            call = Call(deps, len(self.attempts) + 1, limits, reader, left)
-            if call.attempt > started:
-                started = call.attempt
+            receiver = ReplyReceiver(deps, len(self.attempts) + 1, limits, reader, left)
+            if receiver.attempt > started:
+                started = receiver.attempt
                 await channel.put(Started(started))
-                await reader.begin(RunContext(deps, started, limits), ask, repair)
+                await reader.begin(RunContext(deps, started, limits), form.expected, repair)
             watched = channel.wanted or self._options.many
-            request = ask.request(messages, stream=watched and self._plan.capabilities.streaming)
+            request = form.request(
+                messages, stream=watched and self._prepared.capabilities.streaming
+            )
             try:
-                response = await self._make(work, call, request)
+                response = await self._make(producer, receiver, request)
             except ProviderError as error:
                 failures[error.status == 429] += 1
                 count = failures[error.status == 429]
-                wait = self._options.pacing.retry_in(error, count, limits, work.time_left)
-                if wait is None or error is call.failure:
+                wait = self._options.pacing.retry_in(error, count, limits, producer.time_left)
+                if wait is None or error is receiver.failure:
                     raise
                 log.info("Retrying in %.1f s after %s", wait, error.status or error.code)
                 # A request that brought nothing is not on the record, and stays the same attempt.
@@ -69,38 +72,42 @@ class Caller:
                 continue
             if budget is not None and self._spent > budget:
                 raise self._over_budget()
-            return response, call.text
+            return response, receiver.text
 
-    async def _make(self, work: Work, call: Call, request: ModelRequest) -> ModelResponse:
+    async def _make(
+        self, producer: Producer, receiver: ReplyReceiver, request: ModelRequest
+    ) -> ModelResponse:
         """Send one request, and record it however it ends."""
-        plan, pacing = self._plan, self._options.pacing
+        prepared, pacing = self._prepared, self._options.pacing
         ticket = await pacing.admit(request)
         usage, failure = UNREPORTED, None
         calls: tuple[ToolCall, ...] = ()
-        with span("chat", plan.model) as traced:
-            traced.request(plan.vendor, request)
+        with span("chat", prepared.model) as traced:
+            traced.request(prepared.vendor, request)
             try:
                 try:
-                    response = await call.make(plan.provider, request, work.abort)
+                    response = await receiver.make(prepared.provider, request, producer.abort)
                 except Hopeless:
-                    response = ModelResponse(clip(call.text, MAX_ECHO))
+                    response = ModelResponse(clip(receiver.text, MAX_ECHO))
                 usage, calls = response.usage or UNREPORTED, _distinct(response.tool_calls)
-                traced.response(response, call.text)
+                traced.response(response, receiver.text)
                 return replace(response, tool_calls=calls) if calls else response
             except BaseException as error:
                 failure = error
-                if isinstance(error, DripstoneError) and call.failure is None:
-                    counted = error.usage.total or not call.size
+                if isinstance(error, DripstoneError) and receiver.failure is None:
+                    counted = error.usage.total or not receiver.size
                     usage = error.usage if counted else UNREPORTED
                 raise
             finally:
                 traced.usage(usage)
                 pacing.settle(ticket, usage, failure)
                 self.usage += usage
-                self._spent += max(usage.total, call.size // BYTES_PER_TOKEN * usage.unreported)
-                if call.size or usage.total or not isinstance(failure, DripstoneError):
-                    self.attempts.append(Attempt(call.attempt, call.text, usage, tool_calls=calls))
-                log.debug("Call %d to %s used %s", call.attempt, plan.model, usage)
+                self._spent += max(usage.total, receiver.size // BYTES_PER_TOKEN * usage.unreported)
+                if receiver.size or usage.total or not isinstance(failure, DripstoneError):
+                    self.attempts.append(
+                        Attempt(receiver.attempt, receiver.text, usage, tool_calls=calls)
+                    )
+                log.debug("Call %d to %s used %s", receiver.attempt, prepared.model, usage)
 
     def _over_budget(self) -> LimitError:
         return self._limits.exceeded("max_total_tokens", f"The run, at {self._spent} tokens,")

@@ -4,12 +4,13 @@ from typing import Any
 
 import msgspec
 
-from dripstone.batch.snapshot import restore, snapshot
-from dripstone.messages import Message, Replay, ToolCall
+from dripstone.attempts import Attempt, Problem, Repair, ToolCall, Usage
+from dripstone.journal.snapshot import restore, snapshot
+from dripstone.messages import Message, Replay
 from dripstone.output.output_type import OutputType
 from dripstone.protocols.wire import encode
-from dripstone.results import Attempt, Problem, Repair, RunResult, Usage
-from dripstone.run.options import Options
+from dripstone.results import RunResult
+from dripstone.run.options import RunOptions
 
 
 def write_record(result: RunResult[Any], data: Any) -> str:
@@ -43,7 +44,7 @@ def write_record(result: RunResult[Any], data: Any) -> str:
 
 
 def read_record(
-    text: str, prompt: Message, output: OutputType | None, options: Options
+    text: str, prompt: Message, output: OutputType | None, options: RunOptions
 ) -> RunResult[Any] | None:
     """None if the output cannot be made as it was, as when a validator has become stricter."""
     record = msgspec.json.decode(text)

@@ -1,4 +1,4 @@
-"""Reads the events of some `Work`."""
+"""Reads the events of a `Producer`."""
 
 import asyncio
 from collections import deque
@@ -9,9 +9,9 @@ from queue import SimpleQueue
 from typing import Any, Generic, Self, TypeVar
 
 from dripstone.errors import ConfigurationError
-from dripstone.run.background import background_loop
-from dripstone.run.channel import call_on, resolve
-from dripstone.run.work import Work
+from dripstone.streams.background import background_loop
+from dripstone.streams.channel import call_on, resolve
+from dripstone.streams.producer import Producer
 
 Event_co = TypeVar("Event_co", covariant=True)
 
@@ -19,16 +19,16 @@ Event_co = TypeVar("Event_co", covariant=True)
 class Consumer(Generic[Event_co]):
     """Iteration, `with` and cancellation, each in an async and a blocking form."""
 
-    def __init__(self, work: Work) -> None:
-        self._work = work
-        self._channel = work.channel
-        self._events: deque[Event_co] = work.channel.events
+    def __init__(self, producer: Producer) -> None:
+        self._producer = producer
+        self._channel = producer.channel
+        self._events: deque[Event_co] = producer.channel.events
         self._delivered = False
 
     def cancel(self) -> None:
         """Stop now, from any thread. It does nothing once the end has been delivered."""
         if not self._delivered:
-            self._work.cancel()
+            self._producer.cancel()
 
     def __aiter__(self) -> Self:
         return self
@@ -84,7 +84,7 @@ class Consumer(Generic[Event_co]):
 
     def __exit__(self, *exception: object) -> None:
         self.cancel()
-        if self._work.loop is not asyncio._get_running_loop():
+        if self._producer.loop is not asyncio._get_running_loop():
             self._finish_sync()
 
     def _last(self, stop: type[Exception]) -> Event_co:
@@ -93,25 +93,30 @@ class Consumer(Generic[Event_co]):
         raise stop
 
     def __del__(self) -> None:
-        work = vars(self).get("_work")  # it is missing if the arguments were refused
-        if work and work.loop and not work.channel.closed and not work.loop.is_closed():
-            # The collector may run this anywhere, even inside the work itself.
-            work.loop.call_soon_threadsafe(work.cancel)
+        producer = vars(self).get("_producer")  # it is missing if the arguments were refused
+        if (
+            producer
+            and producer.loop
+            and not producer.channel.closed
+            and not producer.loop.is_closed()
+        ):
+            # The collector may run this anywhere, even inside the producer.
+            producer.loop.call_soon_threadsafe(producer.cancel)
 
     def _outcome(self) -> Any:
         self._delivered = True
-        if self._work.error is not None:
-            raise self._work.error
-        return self._work.result
+        if self._producer.error is not None:
+            raise self._producer.error
+        return self._producer.result
 
     def _wakeup(self) -> Awaitable[None] | None:
         """Something to await until there is more to read; or None if there is, or it has ended."""
-        work, loop = self._work, asyncio.get_running_loop()
-        channel = work.channel
-        if work.loop is not loop:
+        producer, loop = self._producer, asyncio.get_running_loop()
+        channel = producer.channel
+        if producer.loop is not loop:
             self._start(loop, asyncio.current_task())
         future = loop.create_future()
-        same = work.loop is loop
+        same = producer.loop is loop
         channel.waiter = (
             partial(resolve, future) if same else partial(call_on, loop, resolve, future)
         )
@@ -119,11 +124,13 @@ class Consumer(Generic[Event_co]):
         return None if channel.events or channel.closed else future
 
     def _start(self, loop: asyncio.AbstractEventLoop, task: asyncio.Task[Any] | None) -> None:
-        work = self._work
-        if work.loop is None and not work.channel.closed:
-            work.start(loop, task)
-        elif work.loop is not None and work.loop.is_closed() and not work.channel.closed:
-            work.cancel()
+        producer = self._producer
+        if producer.loop is None and not producer.channel.closed:
+            producer.start(loop, task)
+        elif (
+            producer.loop is not None and producer.loop.is_closed() and not producer.channel.closed
+        ):
+            producer.cancel()
 
     async def _wait(self) -> None:
         try:
@@ -134,10 +141,10 @@ class Consumer(Generic[Event_co]):
             raise
 
     def _wait_sync(self) -> None:
-        work = self._work
-        channel = work.channel
-        self._start(work.loop or background_loop(), None)
-        if not channel.closed and work.loop is asyncio._get_running_loop():
+        producer = self._producer
+        channel = producer.channel
+        self._start(producer.loop or background_loop(), None)
+        if not channel.closed and producer.loop is asyncio._get_running_loop():
             self.cancel()
             raise ConfigurationError(
                 "A blocking read here would stop the event loop that this stream runs on. "
@@ -154,14 +161,14 @@ class Consumer(Generic[Event_co]):
             raise
 
     async def _finish(self) -> None:
-        channel = self._work.channel
+        channel = self._producer.channel
         channel.discard()
         while not channel.closed:
             await self._wait()
             channel.events.clear()
 
     def _finish_sync(self) -> None:
-        channel = self._work.channel
+        channel = self._producer.channel
         channel.discard()
         while not channel.closed:
             self._wait_sync()
@@ -169,6 +176,6 @@ class Consumer(Generic[Event_co]):
 
     async def _stop(self) -> None:
         self.cancel()
-        channel = self._work.channel
+        channel = self._producer.channel
         while not channel.closed and (wakeup := self._wakeup()):
             await wakeup

@@ -3,35 +3,32 @@
 import hashlib
 import json
 import os
-from typing import TYPE_CHECKING, Any
 
-from dripstone.batch.snapshot import snapshot
+from dripstone.journal.snapshot import snapshot
 from dripstone.messages import Message
 from dripstone.providers.vendors import VENDORS
-from dripstone.run.options import Options
-from dripstone.run.plan import Plan
-
-if TYPE_CHECKING:
-    from dripstone.agent import Agent
+from dripstone.run.options import RunOptions
+from dripstone.run.prepared import PreparedAgent
 
 
 class Keys:
-    def __init__(self, agent: "Agent[Any]", plan: Plan, options: Options) -> None:
-        vendor = VENDORS.get(plan.vendor)
+    def __init__(self, prepared: PreparedAgent, options: RunOptions) -> None:
+        agent = prepared.settings
+        vendor = VENDORS.get(prepared.vendor)
         # Caps, limits and credentials are left out: they decide whether there is an answer, and
         # raising one to get the last documents through must not discard the others.
         setting = {
             "model": agent.model,
             "address": agent.base_url or (vendor and os.environ.get(vendor.url_variable)),
             "system": agent.system_prompt,
-            "schema": plan.output and plan.output.json_schema,
+            "schema": prepared.output and prepared.output.json_schema,
             "many": options.many,
             "temperature": agent.temperature,
             "params": {k: v for k, v in (agent.model_params or {}).items() if k != "extra_headers"},
             "tools": {
-                t.name: [t.description, t.arguments.json_schema] for t in plan.tools.values()
+                t.name: [t.description, t.arguments.json_schema] for t in prepared.tools.values()
             },
-            "checks": [check.name for check in plan.checks],
+            "checks": [check.name for check in prepared.checks],
             "context": options.validation_context,
             "deps": options.deps,
         }

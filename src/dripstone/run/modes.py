@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dripstone.corrections.repair import RepairPlan
 from dripstone.errors import ConfigurationError
 from dripstone.messages import Message
 from dripstone.model import Capabilities, ModelRequest, OutputMode, Schema
 from dripstone.output.dialects import Translator, in_envelope, nulls_omit
 from dripstone.output.output_type import OutputType
-from dripstone.output.repair import RepairPlan
 from dripstone.output.sketch import sketch
 from dripstone.parsing.expected import Expected
 from dripstone.run.tools import Tool
@@ -19,12 +19,11 @@ OUTPUT_TOOL = "final_answer"
 
 
 @dataclass(frozen=True)
-class Ask:
-    """One way of asking, for a first answer or for a correction."""
+class RequestForm:
+    """A request without its messages, and what the reply to it should look like."""
 
     template: ModelRequest
     expected: Expected
-    nulls_omit: bool = False
     reminder: str = ""
     """What to add to the feedback, where the model would not see the schema otherwise."""
 
@@ -32,7 +31,9 @@ class Ask:
         return replace(self.template, messages=tuple(messages), stream=stream)
 
 
-class Asking:
+class OutputStrategy:
+    """Picks the output mode for one type on one provider, and makes its request forms."""
+
     def __init__(
         self,
         can: Capabilities,
@@ -44,7 +45,7 @@ class Asking:
         self._can, self._tools, self._base = can, tools, base
         self.output = output
         if output is None:
-            self.first = self.again = Ask(self._with_tools(Translator(can)), Expected())
+            self.first = self.again = RequestForm(self._with_tools(Translator(can)), Expected())
         else:
             self._prepare(output, mode)
         self.tool_nulls = {tool.name: nulls_omit(tool, can) for tool in self.first.template.tools}
@@ -64,19 +65,21 @@ class Asking:
         mode = chosen or self._best_mode(enforceable)
         system = [self._base.system, self._instruction(mode, schema)]
         self._base = replace(self._base, system="\n\n".join(filter(None, system)) or None)
-        self.first = self._ask(output.name, schema, mode)
+        self.first = self._form(output.name, schema, mode)
         # A model that has tried to answer is done with its tools, so a schema is not in the way.
         self._drops_tools = not chosen and mode == "prompt" and can.native_schema and enforceable
         self._correction_mode: OutputMode = "native" if self._drops_tools else mode
         self.again = self._correction(output.name, schema) if self._drops_tools else self.first
 
-    def repair(self, repair: RepairPlan) -> Ask:
-        ask = self._correction("correction", repair.json_schema())
-        return replace(ask, expected=replace(ask.expected, repair_keys=frozenset(repair.sites)))
+    def repair(self, repair: RepairPlan) -> RequestForm:
+        form = self._correction("correction", repair.json_schema())
+        return replace(form, expected=replace(form.expected, repair_keys=frozenset(repair.sites)))
 
-    def _correction(self, name: str, schema: dict[str, Any]) -> Ask:
-        ask = self._ask(name, schema, self._correction_mode)
-        return replace(ask, template=replace(ask.template, tools=())) if self._drops_tools else ask
+    def _correction(self, name: str, schema: dict[str, Any]) -> RequestForm:
+        form = self._form(name, schema, self._correction_mode)
+        return (
+            replace(form, template=replace(form.template, tools=())) if self._drops_tools else form
+        )
 
     def _best_mode(self, enforceable: bool) -> OutputMode:
         can = self._can
@@ -98,7 +101,7 @@ class Asking:
             f"Give the data, not the schema, in this form: {sketch(schema)}"
         )
 
-    def _ask(self, name: str, json_schema: dict[str, Any], mode: OutputMode) -> Ask:
+    def _form(self, name: str, json_schema: dict[str, Any], mode: OutputMode) -> RequestForm:
         can, translator = self._can, Translator(self._can)
         if mode == "tool":
             purpose = "Give the final answer."
@@ -110,16 +113,19 @@ class Asking:
                 tool_choice="required" if can.forced_tool else "auto",
                 output_tool=OUTPUT_TOOL,
             )
-            return Ask(request, self._expected, nulls_omit(schema, can))
+            return RequestForm(request, self._expecting(schema))
         if mode == "native" and self._enforceable(
             schema := translator.translate(name, json_schema)
         ):
             request = replace(self._with_tools(translator), output_schema=schema)
             reminder = "" if can.shows_schema else _text_of(json_schema)
-            return Ask(request, self._expected, nulls_omit(schema, can), reminder)
+            return RequestForm(request, self._expecting(schema), reminder)
         request = self._with_tools(Translator(can))
         request = replace(request, json_object=can.json_object and not self._tools)
-        return Ask(request, self._expected, reminder=_text_of(json_schema))
+        return RequestForm(request, self._expected, reminder=_text_of(json_schema))
+
+    def _expecting(self, schema: Schema) -> Expected:
+        return replace(self._expected, nulls_omit=nulls_omit(schema, self._can))
 
     def _with_tools(self, translator: Translator) -> ModelRequest:
         strict = self._can.strict_tools

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from dripstone.attempts import Problem
+from dripstone.corrections.repair import MAX_SITES, RepairPlan
 from dripstone.events import Delta, Item
 from dripstone.model import RunContext
 from dripstone.output.output_type import Invalid, OutputType
-from dripstone.output.repair import MAX_SITES, RepairPlan
+from dripstone.parsing.expected import Expected
 from dripstone.parsing.values import Json
-from dripstone.results import Problem
-from dripstone.run.asking import Ask
-from dripstone.run.reader import Hopeless, Reader, Rejected, Setting
+from dripstone.readers.reader import ReaderSetup, Rejected, ReplyReader
 
 
 @dataclass(slots=True)
@@ -22,15 +22,17 @@ class _Entry:
     problems: Sequence[Problem] = ()
 
 
-class ItemReader(Reader):
-    def __init__(self, setting: Setting, item: OutputType) -> None:
-        super().__init__(setting)
+class ItemReader(ReplyReader):
+    def __init__(self, setup: ReaderSetup, item: OutputType) -> None:
+        super().__init__(setup)
         self._item = item
         self._entries: list[_Entry] = []
         self._base: list[_Entry] = []  # of the answer that is being repaired
 
-    async def begin(self, context: RunContext, ask: Ask, repair: RepairPlan | None) -> None:
-        await super().begin(context, ask, repair)
+    async def begin(
+        self, context: RunContext, expected: Expected, repair: RepairPlan | None
+    ) -> None:
+        await super().begin(context, expected, repair)
         self._conform = self._conformer().conform
         self._shown: list[_Entry] = []
         self._entries = self._base if repair else []
@@ -59,24 +61,24 @@ class ItemReader(Reader):
             await self._read(source, closed)
 
     async def _read(self, source: list[Json], count: int) -> None:
-        limits = self._reading.limits
+        limits = self._parsing.limits
         if count > limits.max_items:
             raise limits.exceeded("max_items", "The number of items")
         for index in range(len(self._entries), count):
+            if self._failures > MAX_SITES:
+                break
             await self._add(
                 self._passed(index, source[index]) or await self._validate(source[index])
             )
-            if self._failures > MAX_SITES and self._may_give_up:
-                raise Hopeless
 
     @property
-    def _may_give_up(self) -> bool:
-        return not self._ask.template.tools  # or a tool call might still follow
+    def hopeless(self) -> bool:
+        return self._failures > MAX_SITES or super().hopeless
 
     def _passed(self, index: int, written: Json) -> _Entry | None:
         if index < len(self._earlier):
             entry = self._earlier[index]
-            if not entry.problems and self._reading.digits.same(entry.written, written):
+            if not entry.problems and self._parsing.digits.same(entry.written, written):
                 return entry
         return None
 
@@ -123,7 +125,7 @@ class ItemReader(Reader):
         if self._failures > MAX_SITES:
             raise Rejected(self.problems)
         try:
-            items = self._reading.unquote(self._answer(self._finder, text, cut))
+            items = self._parsing.unquote(self._answer(self._finder, text, cut))
         except Rejected as rejected:
             raise Rejected([*rejected.problems, *self.problems]) from None
         if type(items) is not list:
@@ -134,10 +136,9 @@ class ItemReader(Reader):
             kept = {id(entry.data): entry for entry in self._base if not entry.problems}
             for data in items:
                 await self._add(kept.get(id(data)) or await self._validate(data))
-        try:
-            await self._read(items, len(items))
-        except Hopeless:
-            raise Rejected(self.problems) from None
+        await self._read(items, len(items))
+        if len(self._entries) < len(items):
+            raise Rejected(self.problems)
         if len(self._shown) > len(items):
             await self._withdraw()
             await self._deliver()

@@ -8,15 +8,21 @@ from typing import Any
 from dripstone.errors import DeadlineError
 from dripstone.limits import Limits
 from dripstone.model import ModelProvider, ModelRequest, ModelResponse, RunContext
-from dripstone.run.reader import Hopeless, Reader
+from dripstone.readers.reader import ReplyReader
 
 BYTES_PER_TOKEN = 4
 _YIELD_EVERY = 64  # calls of emit, in case a provider never waits for anything
 
 
-class Call(RunContext[Any]):
+class Hopeless(Exception):
+    """The reply is not worth reading further."""
+
+
+class ReplyReceiver(RunContext[Any]):
+    """What a provider emits to during one request. It feeds the reader, within the limits."""
+
     def __init__(
-        self, deps: Any, attempt: int, limits: Limits, reader: Reader, tokens_left: int | None
+        self, deps: Any, attempt: int, limits: Limits, reader: ReplyReader, tokens_left: int | None
     ) -> None:
         super().__init__(deps, attempt, limits)
         self.size = 0

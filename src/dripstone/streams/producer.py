@@ -4,13 +4,16 @@ import asyncio
 from typing import Any
 
 from dripstone.errors import DeadlineError, RunCancelledError
-from dripstone.run.channel import Channel, call_on
+from dripstone.streams.channel import Channel, call_on
 
 GRACE = 1.0  # seconds to wait for user code that resists cancellation
 
 
-class Work:
-    """The producer's side. It never refers to its `Consumer`, so that dropping one can stop it."""
+class Producer:
+    """Runs `produce` in a task, and fills a channel with its events.
+
+    It never refers to its `Consumer`, so that dropping the consumer can stop it.
+    """
 
     def __init__(self, capacity: int, timeout: float | None = None) -> None:
         self.channel = Channel(capacity)

@@ -4,26 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from dripstone.attempts import Problem, Repair, clip
+from dripstone.corrections.repair import RepairPlan
 from dripstone.errors import ModelRetry
 from dripstone.events import Reset, ResetReason
+from dripstone.functions import Function
 from dripstone.model import RunContext
 from dripstone.output.conform import Conformer
 from dripstone.output.output_type import Invalid, OutputType
-from dripstone.output.repair import RepairPlan
+from dripstone.parsing.expected import Expected
 from dripstone.parsing.finder import Finder
-from dripstone.parsing.parser import Reading
+from dripstone.parsing.parser import ParserContext
 from dripstone.parsing.values import Json
 from dripstone.parsing.verdict import Unreadable, verdict
-from dripstone.results import Problem, Repair, clip
-from dripstone.run.asking import Ask
-from dripstone.run.channel import Channel
-from dripstone.run.functions import Function
+from dripstone.streams.channel import Channel
 
 GRACE = 1000  # characters still read of a broken reply, in the hope of its end and its usage
-
-
-class Hopeless(Exception):
-    """The reply is not worth reading further."""
 
 
 class Rejected(Exception):
@@ -34,36 +30,38 @@ class Rejected(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class ReaderSetup:
     """What stays the same for all replies of a run."""
 
     channel: Channel
-    reading: Reading
+    parsing: ParserContext
     checks: Sequence[Function]
     validation_context: Any
     min_interval: float | None
 
 
-class Reader:
+class ReplyReader:
     """Turns the replies of one run into events and an output."""
 
-    def __init__(self, setting: Setting) -> None:
-        self._setting = setting
-        self._channel = setting.channel
-        self._reading = setting.reading
+    def __init__(self, setup: ReaderSetup) -> None:
+        self._setup = setup
+        self._channel = setup.channel
+        self._parsing = setup.parsing
         self.repairs: tuple[Repair, ...] = ()
         self.data: Json = None
         """What the output was validated from, once `finish` has returned it."""
 
-    async def begin(self, context: RunContext, ask: Ask, repair: RepairPlan | None) -> None:
+    async def begin(
+        self, context: RunContext, expected: Expected, repair: RepairPlan | None
+    ) -> None:
         """A model call starts, and the consumer holds nothing."""
-        self._context, self._ask, self._repair = context, ask, repair
+        self._context, self._expected, self._repair = context, expected, repair
         self.repairs = ()
-        self._finder = Finder(ask.expected, self._reading)
+        self._finder = Finder(expected, self._parsing)
 
     async def restart(self) -> None:
         """The text so far was not the answer."""
-        self._finder = Finder(self._ask.expected, self._reading)
+        self._finder = Finder(self._expected, self._parsing)
 
     async def feed(self, fragments: Sequence[str], text: str) -> None:
         """Read fragments that came together. `text` is all of them."""
@@ -101,13 +99,13 @@ class Reader:
         return data
 
     def _conformer(self) -> Conformer:
-        return Conformer(self._reading, self._ask.nulls_omit)
+        return Conformer(self._parsing, self._expected.nulls_omit)
 
     async def _accept(self, output: OutputType, data: Json) -> Any:
-        return await self._checked(output.validate(data, self._setting.validation_context))
+        return await self._checked(output.validate(data, self._setup.validation_context))
 
     async def _checked(self, value: Any) -> Any:
-        for check in self._setting.checks:
+        for check in self._setup.checks:
             try:
                 if await check(self._context, value) is False:
                     raise ModelRetry(f"It fails the check {check.name}. {check.doc}".strip())

@@ -4,7 +4,7 @@ from typing import Generic, cast
 
 from dripstone.events import Complete, OutputEvent, Value_co
 from dripstone.results import Output_co, RunResult
-from dripstone.run.consumer import Consumer
+from dripstone.streams.consumer import Consumer
 
 
 class Stream(Consumer[OutputEvent[Value_co, Output_co]], Generic[Output_co, Value_co]):
@@ -20,6 +20,6 @@ class Stream(Consumer[OutputEvent[Value_co, Output_co]], Generic[Output_co, Valu
         return cast(RunResult[Output_co], self._outcome())
 
     def _last(self, stop: type[Exception]) -> Complete[Output_co]:
-        if self._delivered and self._work.error is None:
+        if self._delivered and self._producer.error is None:
             raise stop
         return Complete(self._outcome())

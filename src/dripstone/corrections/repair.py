@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic_core import core_schema, to_json
 
+from dripstone.attempts import Path, Problem, Repair, clip, dotted
+from dripstone.corrections.passages import Passages
 from dripstone.output.conform import Conformer
 from dripstone.output.losses import leaves_out
 from dripstone.output.output_type import Invalid, OutputType, json_schema_of
-from dripstone.output.passages import Passages
 from dripstone.output.shapes import Array, Record, Shape
 from dripstone.parsing.values import Json
-from dripstone.results import Path, Problem, Repair, clip, dotted
 
 MAX_SITES = 64  # past this the request is no longer small, and the fault is systematic
 MAX_LISTED = 20

@@ -1,0 +1,76 @@
+"""The record of each model call: what it cost, what was wrong, and what it changed."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Token counts. Input includes cached tokens, and output includes reasoning tokens."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    unreported: bool = False
+    """Whether a call ended without its counts, so that the true cost is higher."""
+
+    @property
+    def total(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.unreported or other.unreported,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    name: str
+    arguments: str = "{}"
+    """JSON text, as the model wrote it."""
+    id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One reason why an answer was rejected. An empty path means the answer as a whole."""
+
+    path: Path
+    message: str
+
+    def __str__(self) -> str:
+        return f"{dotted(self.path)}: {self.message}" if self.path else self.message
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    """One change that the model made to its earlier answer. Values are JSON data."""
+
+    kind: Literal["replaced", "added", "withdrawn"]
+    path: Path
+    before: Any
+    after: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One model call."""
+
+    number: int
+    text: str
+    usage: Usage
+    errors: tuple[Problem, ...] = ()
+    repairs: tuple[Repair, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+
+
+def dotted(path: Path) -> str:
+    return ".".join(map(str, path))
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[:length] + "…"

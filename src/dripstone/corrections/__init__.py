@@ -1,0 +1,1 @@
+"""What has passed, what to ask for again, and merging the reply. No I/O."""

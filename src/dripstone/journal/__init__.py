@@ -1,0 +1,1 @@
+"""Accepted results on disk: the store, its keys and its records."""

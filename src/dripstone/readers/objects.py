@@ -1,0 +1,94 @@
+"""The reader of one typed answer. It is previewed as it grows, and validated at its end."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dripstone.output.output_type import Invalid, OutputType
+from dripstone.output.preview import PreviewBase
+from dripstone.parsing.finder import Finder
+from dripstone.parsing.marks import Mark, Slot, closed_mark, open_slots, step_of
+from dripstone.parsing.parser import Parser
+from dripstone.parsing.values import Json
+from dripstone.readers.previews import PreviewingReader
+from dripstone.readers.reader import ReaderSetup, Rejected
+
+
+class ObjectReader(PreviewingReader):
+    def __init__(self, setup: ReaderSetup, output: OutputType) -> None:
+        super().__init__(setup, output.shape)
+        self._output = output
+
+    def _clear(self) -> None:
+        super()._clear()
+        self._parser: Parser | None = None
+        self._in_envelope = False
+
+    async def restart(self) -> None:
+        await super().restart()
+        await self._withdraw()
+
+    async def feed(self, fragments: Sequence[str], text: str) -> None:
+        finder, channel = self._finder, self._channel
+        if not channel.wanted:
+            return finder.feed(text)
+        events, capacity = channel.events, channel.capacity
+        for fragment in fragments:
+            finder.feed(fragment)
+            parser = finder.live
+            if parser is not self._parser:
+                await self._withdraw()
+                self._parser = parser
+            if parser is None:
+                continue
+            mark = parser.mark if self._source and not self._in_envelope else self._locate(parser)
+            if mark is not self._latest and mark is not None:
+                self._show(mark)
+                if len(events) >= capacity:
+                    await channel.drain()
+        return channel.notify()
+
+    def _locate(self, parser: Parser) -> Mark | None:
+        """The mark of the answer itself, which may sit in an envelope."""
+        mark, key = parser.mark, self._expected.envelope
+        assert mark is not None
+        if self._source is None:
+            top: Slot | None = parser.slots[0]
+            if self._expected.is_envelope(parser.value):
+                self._in_envelope = True
+                members = (s for s in parser.slots if s[0] is parser.value and s[2] == key)
+                top = next(members, None) or closed_mark(parser.value[key])[0]
+            elif key and parser.value == {}:
+                return None
+            assert top is not None
+            self._source = PreviewBase(parser.slots, top, self._shape, self._parsing)
+        top = self._source.top
+        if not self._in_envelope or any(slot is top for slot in open_slots(mark)):
+            return mark
+        if self._latest and self._latest[0] is top and self._latest[2]:
+            return self._latest
+        return top, top[0][step_of(top)], True, mark[3]
+
+    async def finish(self, text: str, cut: bool) -> Any:
+        finder = self._finder
+        shown = self._latest
+        if shown is not None:
+            # The consumer has been handed these containers, and may have changed them.
+            finder = Finder(self._expected, self._parsing)
+            finder.feed(text)
+        answer = self._answer(finder, text, cut)
+        conformer = self._conformer()
+        data = self.data = conformer.conform(answer, self._shape)
+        try:
+            output = await self._accept(self._output, data)
+        except Invalid as invalid:
+            raise Rejected(invalid.problems, data) from None
+        if self._channel.wanted and (
+            shown is None or conformer.reshaped or self.repairs or not self._showed(answer)
+        ):
+            await self._show_whole(data if conformer.reshaped else answer)
+        return output
+
+    def _showed(self, answer: Json) -> bool:
+        assert self._latest is not None
+        slot, value, closed, _ = self._latest
+        return closed and slot is self._source.top and bool(value == answer)

@@ -1,0 +1,58 @@
+"""The options of an `Agent`, as plain data that the layers below it can read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+
+if TYPE_CHECKING:
+    import typing_extensions
+    from typing_extensions import TypeForm
+
+    from dripstone.limits import Limits
+    from dripstone.messages import Message
+    from dripstone.model import ModelProvider, OutputMode
+
+    Output = typing_extensions.TypeVar("Output", default=Message)
+else:
+    Output = TypeVar("Output")
+
+_NO_TYPE: TypeForm[Message] = cast(Any, None)  # with `| None`, mypy would refuse a union type
+
+
+def _default_limits() -> Limits:
+    from dripstone.limits import Limits
+
+    return Limits()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AgentSettings(Generic[Output]):
+    """Everything that a user can say when making an agent."""
+
+    model: str
+    """`provider/model`; or, with `provider=`, whatever that provider should be told."""
+    _: KW_ONLY
+    name: str | None = None
+    output_model: TypeForm[Output] = _NO_TYPE  # type: ignore[assignment]
+    """Any type that Pydantic validates. Without one the output is a `Message`."""
+    output_model_context: Any = None
+    """Pydantic's validation context."""
+    system_prompt: str | None = None
+    tools: Sequence[Callable[..., Any]] = ()
+    checks: Sequence[Callable[..., Any]] = ()
+    """Run on the validated output, or on each item. They raise `ModelRetry` to reject it."""
+    max_iter: int = 10
+    """The most model calls in one run, corrections and tool rounds included."""
+    max_tokens: int | None = None
+    temperature: float | None = None
+    model_params: Mapping[str, Any] | None = None
+    """Merged into the request's body, but for `extra_headers`."""
+    base_url: str | None = None
+    api_key: str | None = None
+    provider: ModelProvider | None = None
+    output_mode: OutputMode | None = None
+    capabilities: Mapping[str, Any] | None = None
+    """Fields of `Capabilities` to override."""
+    limits: Limits = field(default_factory=_default_limits)
