@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 from dripstone.settings import AgentSettings, Output
 
 if TYPE_CHECKING:
-    from dripstone.batch.batch import Batch, MapOptions, Prompts
+    from dripstone.batch.batch import Batch, Prompts
+    from dripstone.batch.options import MapOptions
     from dripstone.events import Item
     from dripstone.messages import Message, Prompt
     from dripstone.model import Capabilities
@@ -100,15 +101,15 @@ class Agent(AgentSettings[Output]):
     ) -> Batch[list[Output]]: ...
     @overload
     def map(self, prompts: Prompts, *, many: bool, **options: Unpack[MapOptions]) -> Batch[Any]: ...
-    def map(self, prompts: Prompts, *, many: bool = False, **options: Any) -> Batch[Any]:
+    def map(
+        self, prompts: Prompts, *, many: bool = False, **options: Unpack[MapOptions]
+    ) -> Batch[Any]:
         """Run each prompt of a lazy iterable, and yield an `Outcome` for each. See `MapOptions`."""
         from dripstone.batch.batch import Batch
 
-        deps, timeout = options.pop("deps", None), options.pop("timeout", None)
-        context = options.pop("output_model_context", UNSET)
-        return Batch(
-            self._prepared, prompts, self._options(deps, timeout, context, many=many), **options
-        )
+        context = options.get("output_model_context", UNSET)
+        each = self._options(options.get("deps"), options.get("timeout"), context, many=many)
+        return Batch(self._prepared, prompts, each, options)
 
     def _options(self, deps: Any, timeout: float | None, context: Any, **others: Any) -> RunOptions:
         from dripstone.run.options import RunOptions

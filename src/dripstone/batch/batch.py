@@ -5,15 +5,13 @@ read. That bounds memory, and lets the iterable be one that is tied to a thread,
 """
 
 import asyncio
-import os
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Sized
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypedDict
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Sized
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias
 
+from dripstone.batch.options import MapOptions, with_defaults
 from dripstone.batch.outcomes import Outcome, Progress
-from dripstone.batch.pacing import SharedPacing
 from dripstone.batch.pool import Pool
 from dripstone.errors import ConfigurationError
-from dripstone.limits import require_positive
 from dripstone.messages import Prompt
 from dripstone.results import Output_co
 from dripstone.run.options import RunOptions
@@ -31,20 +29,6 @@ Prompts: TypeAlias = "Iterable[Prompt | Exception] | AsyncIterable[Prompt | Exce
 _END: Any = object()
 
 
-class MapOptions(TypedDict, total=False):
-    concurrency: int
-    journal: str | os.PathLike[str] | None
-    ordered: bool
-    progress: bool | Callable[[Progress], object]
-    requests_per_minute: float | None
-    tokens_per_minute: float | None
-    max_total_tokens: int | None
-    deps: Any
-    timeout: float | None
-    """For each prompt."""
-    output_model_context: Any
-
-
 class Batch(Consumer[Outcome[Output_co]], Generic[Output_co]):
     """Outcomes, for `for` or `async for`. It raises only for a fault that dooms every prompt."""
 
@@ -54,39 +38,23 @@ class Batch(Consumer[Outcome[Output_co]], Generic[Output_co]):
         self,
         prepared: PreparedAgent,
         prompts: Prompts,
-        options: RunOptions,
-        /,
-        *,
-        concurrency: int = 8,
-        journal: str | os.PathLike[str] | None = None,
-        ordered: bool = True,
-        progress: bool | Callable[[Progress], object] = False,
-        requests_per_minute: float | None = None,
-        tokens_per_minute: float | None = None,
-        max_total_tokens: int | None = None,
+        run_options: RunOptions,
+        options: MapOptions,
     ) -> None:
         if isinstance(prompts, str | bytes):
             raise ConfigurationError("map takes many prompts. For one, use agent(prompt).")
-        require_positive("concurrency", concurrency, whole=True)
-        for name, cap in (
-            ("requests_per_minute", requests_per_minute),
-            ("tokens_per_minute", tokens_per_minute),
-            ("max_total_tokens", max_total_tokens),
-        ):
-            if cap is not None:
-                require_positive(name, cap)
-        _ = prepared.many if options.many else None  # so that a mistake shows now
-        pacing = SharedPacing(requests_per_minute, tokens_per_minute, max_total_tokens)
-        self._pool = Pool(prepared, options, pacing, concurrency, ordered, journal)
+        options = with_defaults(options)
+        _ = prepared.many if run_options.many else None  # so that a mistake shows now
+        self._pool = Pool(prepared, run_options, options)
         super().__init__(self._pool)
         self.progress = Progress()
         self._source: Any = aiter(prompts) if isinstance(prompts, AsyncIterable) else iter(prompts)
         self._source_error: Exception | None = None
         self._drawn = 0
         # In order, the others must be able to go on for a while behind one slow prompt.
-        self._window = concurrency * (8 if ordered else 2)
+        self._window = options["concurrency"] * (8 if options["ordered"] else 2)
         self._total = len(prompts) if isinstance(prompts, Sized) else None
-        self._report: Any = progress
+        self._report: Any = options["progress"]
 
     async def __anext__(self) -> Outcome[Output_co]:
         self._begin(asyncio.get_running_loop(), asyncio.current_task())

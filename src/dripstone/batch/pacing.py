@@ -1,9 +1,11 @@
 """The pace that all runs of a batch share: stated caps, a learned limit, and a token budget."""
 
 import asyncio
+import math
 import time
 
 from dripstone.attempts import Usage
+from dripstone.batch.options import MapOptions
 from dripstone.batch.rate import LearnedRate
 from dripstone.errors import DripstoneError, LimitError, ProviderError
 from dripstone.limits import Limits
@@ -17,14 +19,12 @@ LONGEST_WAIT = 900.0
 
 
 class SharedPacing(Pacing):
-    def __init__(
-        self, requests_per_minute: float | None, tokens_per_minute: float | None, budget: int | None
-    ) -> None:
+    def __init__(self, options: MapOptions) -> None:
         self.doom: DripstoneError | None = None
         """Why no further request can be made."""
-        self._request_interval = 60 / requests_per_minute if requests_per_minute else 0
-        self._token_interval = 60 / tokens_per_minute if tokens_per_minute else 0
-        self._budget = budget
+        self._request_interval = 60 / (options.get("requests_per_minute") or math.inf)
+        self._token_interval = 60 / (options.get("tokens_per_minute") or math.inf)
+        self._budget = options.get("max_total_tokens")
         self._learned = LearnedRate()
         self._turn = asyncio.Lock()
         self._settled = asyncio.Event()

@@ -1,10 +1,10 @@
 """The workers of a batch. They take prompts from an inbox, and put outcomes on the channel."""
 
 import asyncio
-import os
 from dataclasses import replace
 from typing import Any
 
+from dripstone.batch.options import MapOptions
 from dripstone.batch.outcomes import Outcome
 from dripstone.batch.pacing import SharedPacing
 from dripstone.errors import ConfigurationError, PromptError, ProviderError
@@ -24,23 +24,17 @@ UNREACHABLE_AFTER = 8  # prompts in a row that got no connection, retries includ
 
 class Pool(Producer):
     def __init__(
-        self,
-        prepared: PreparedAgent,
-        options: RunOptions,
-        pacing: SharedPacing,
-        concurrency: int,
-        ordered: bool,
-        journal: str | os.PathLike[str] | None,
+        self, prepared: PreparedAgent, run_options: RunOptions, options: MapOptions
     ) -> None:
         super().__init__(capacity=0)  # the batch bounds it, by how far it reads ahead
         self.inbox: asyncio.Queue[tuple[int, Prompt | Exception] | None] = asyncio.Queue()
         """Prompts with their indexes, and then None."""
-        self._prepared, self._pacing = prepared, pacing
-        self._options = replace(options, pacing=pacing)
-        self._concurrency, self._ordered = concurrency, ordered
-        self._journal_path = journal
+        self._prepared, self._pacing = prepared, SharedPacing(options)
+        self._options = replace(run_options, pacing=self._pacing)
+        self._concurrency, self._ordered = options["concurrency"], options["ordered"]
+        self._journal_path = journal = options.get("journal")
         self._journal: Journal | None = None
-        self._keys = Keys(prepared, options) if journal is not None else None
+        self._keys = Keys(prepared, run_options) if journal is not None else None
         self._early: dict[int, Outcome[Any]] = {}
         self._next_index = 0
         self._unreachable = 0

@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dripstone.model import Capabilities, Schema
-
-Node = dict[str, Any]
+from dripstone.output.references import Node, resolved, target_name
 
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
 _COUNTS = {"minItems", "maxItems"}
@@ -79,7 +78,7 @@ class Translator:
     def translate(
         self, name: str, schema: Node, description: str = "", strict: bool = True
     ) -> Schema:
-        schema = _inline_root(schema)
+        schema = resolved(schema, schema.get("$defs", {}))
         if self._inline:
             schema = _inline_all(schema)
         dialect = self._dialect
@@ -165,7 +164,7 @@ class _Rewrite:
             notes.append(f"keys match: {' or '.join(patterns)}")
             node["additionalProperties"] = {"anyOf": list(patterns.values())}
         if "$ref" in node.get("propertyNames", ()):
-            node["propertyNames"] = self._definitions[_target(node["propertyNames"])]
+            node["propertyNames"] = resolved(node["propertyNames"], self._definitions)
 
     def _keeps(self, key: str, value: Any) -> bool:
         dialect = self._dialect
@@ -211,7 +210,7 @@ class _Rewrite:
 
     def _depth(self, node: Node) -> int:
         if "$ref" in node:
-            name = _target(node)
+            name = target_name(node)
             if name not in self._depths:
                 self._depths[name] = 0  # a cycle counts once
                 self._depths[name] = self._depth(self._definitions[name])
@@ -225,10 +224,6 @@ def _or_null(node: Node) -> Node:
     if not any(choice.get("type") == "null" for choice in choices):
         choices = [*choices, {"type": "null"}]
     return {"anyOf": choices, **outer}
-
-
-def _target(node: Node) -> str:
-    return str(node["$ref"].rpartition("/")[2])
 
 
 def _children(node: Node) -> Iterator[Node]:
@@ -249,7 +244,7 @@ def has_optional_record(nodes: Iterable[Node]) -> bool:
 
 
 def _refs(node: Node) -> set[str]:
-    own = {_target(node)} if "$ref" in node else set()
+    own = {target_name(node)} if "$ref" in node else set()
     return own.union(*map(_refs, _children(node)))
 
 
@@ -266,20 +261,13 @@ def _recursive(definitions: dict[str, Node]) -> set[str]:
     return {name for name, node in definitions.items() if name in _reachable(node, definitions)}
 
 
-def _inline_root(schema: Node) -> Node:
-    if "$ref" not in schema:
-        return schema
-    siblings = {key: value for key, value in schema.items() if key != "$ref"}
-    return {**schema["$defs"][_target(schema)], **siblings}
-
-
 def _inline_all(schema: Node) -> Node:
     root = json.loads(json.dumps(schema))
     definitions = root.pop("$defs", {})
     recursive = _recursive(definitions)
 
     def inline(node: Node) -> None:
-        while "$ref" in node and (name := _target(node)) not in recursive:
+        while "$ref" in node and (name := target_name(node)) not in recursive:
             del node["$ref"]
             node.update(definitions[name] | node)
         for child in _children(node):

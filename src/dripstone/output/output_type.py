@@ -12,6 +12,7 @@ from dripstone.attempts import Problem, clip, dotted
 from dripstone.errors import ConfigurationError
 from dripstone.output.dialects import has_optional_record
 from dripstone.output.losses import foreign_objects
+from dripstone.output.references import resolved
 from dripstone.output.shapes import Array, Choice, Core, Map, Record, Shape, Shapes
 from dripstone.parsing.expected import Expected
 from dripstone.parsing.values import Json
@@ -77,9 +78,7 @@ class OutputType:
 
     @property
     def _is_object(self) -> bool:
-        schema = self.json_schema
-        if "$ref" in schema:
-            schema = schema["$defs"][schema["$ref"].rpartition("/")[2]]
+        schema = resolved(self.json_schema, self.json_schema.get("$defs", {}))
         return schema.get("type") == "object"
 
     @cached_property

@@ -5,6 +5,12 @@ from typing import Any, Literal, TypedDict
 from dripstone.output.partial import json_path, view
 from dripstone.output.shapes import Shape
 from dripstone.parsing.marks import (
+    CONTAINER,
+    PARENT,
+    SERIAL,
+    SLOT,
+    SLOT_COUNT,
+    TIP,
     LongText,
     Mark,
     Slot,
@@ -74,18 +80,18 @@ class Preview:
         patch: list[Patch] = []
         slot, tip, closed, known = before
         if not closed and not isinstance(tip, type):
-            now = mark[1] if mark[0] is slot else _value_in(slot)
+            now = mark[TIP] if mark[SLOT] is slot else _value_in(slot)
             if len(now) > len(tip):
                 more = now.since(tip) if type(now) is LongText else now[len(tip) :]
                 patch.append({"op": "append", "path": _pointer(slot, top), "value": more})
-        if mark[3] > known:
-            growing = {each[4] for each in open_slots(mark)}
-            for slot in self._source.slots[known : mark[3]]:
-                assert slot[3] is not None
-                if slot[3][4] < top[4]:
+        if mark[SLOT_COUNT] > known:
+            growing = {each[SERIAL] for each in open_slots(mark)}
+            for slot in self._source.slots[known : mark[SLOT_COUNT]]:
+                assert slot[PARENT] is not None
+                if slot[PARENT][SERIAL] < top[SERIAL]:
                     break  # a key of the envelope that follows the answer
-                if slot[3][4] < known:  # what is inside a new value comes with that value
-                    value = value_at(mark, slot) if slot[4] in growing else _value_in(slot)
+                if slot[PARENT][SERIAL] < known:  # what is inside a new value comes with that value
+                    value = value_at(mark, slot) if slot[SERIAL] in growing else _value_in(slot)
                     patch.append({"op": "add", "path": _pointer(slot, top), "value": value})
         return patch
 
@@ -94,7 +100,7 @@ class Preview:
         slot, _, closed, _ = self._mark
         if closed and slot is self._source.top:
             return None
-        return path_of(slot[3] if closed else slot, self._source.top)
+        return path_of(slot[PARENT] if closed else slot, self._source.top)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Preview) and (
@@ -106,7 +112,7 @@ class Preview:
 
 
 def _value_in(slot: Slot) -> Json:
-    return slot[0][step_of(slot)]
+    return slot[CONTAINER][step_of(slot)]
 
 
 def _pointer(slot: Slot, top: Slot) -> str:

@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from dripstone.output.references import resolved
+
 MAX_DEPTH = 3
 MAX_KEYS = 12
 
@@ -11,10 +13,9 @@ def sketch(schema: dict[str, Any]) -> str:
     definitions = schema.get("$defs", {})
 
     def outline(node: Any, depth: int) -> str:
-        if isinstance(node, dict) and "$ref" in node:
-            node = definitions[node["$ref"].rpartition("/")[2]]
         if not isinstance(node, dict) or depth > MAX_DEPTH:
             return "<value>"
+        node = resolved(node, definitions)
         if node.get("type") == "array":
             return f"[{outline(node.get('items'), depth + 1)}, <all the others>]"
         if properties := list(node.get("properties", {}).items()):

@@ -9,7 +9,10 @@ import re
 from dataclasses import dataclass
 
 from dripstone.parsing.expected import Expected, Fit
-from dripstone.parsing.marks import open_slots
+from dripstone.parsing.marks import (
+    CONTAINER,
+    open_slots,
+)
 from dripstone.parsing.parser import Malformed, Parser, ParserContext
 from dripstone.parsing.values import Json
 
@@ -80,7 +83,9 @@ class Finder:
         items = self.expected.unwrap(self.live.value)
         if type(items) is not list:
             return None
-        return items, len(items) - any(slot[0] is items for slot in open_slots(self.live.mark))
+        return items, len(items) - any(
+            slot[CONTAINER] is items for slot in open_slots(self.live.mark)
+        )
 
     def _scan(self, text: str, after: int = 0) -> None:
         """`after` is how much of the reply so far follows `text`."""

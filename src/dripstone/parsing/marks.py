@@ -6,18 +6,29 @@ was: everything before is closed and can be shared, and only the enclosing conta
 copying, cut back to the length that they had.
 """
 
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias
 
 from dripstone.parsing.values import Json
 
-# Plain tuples, because one of each is made for nearly every token.
+# Plain tuples, because one of each is made for nearly every token, and a named tuple takes ten
+# times as long to make. The constants name their parts.
 Slot: TypeAlias = tuple[Any, int, "str | None", "Slot | None", int]
-"""The container, its length with this value, the key, the container's slot, a serial number."""
-Mark: TypeAlias = tuple[Slot, Any, bool, int]
-"""A slot, its tip, whether that has closed, and how many slots the document has.
+CONTAINER: Final = 0
+LENGTH: Final = 1
+"""Of the container, with this value in it."""
+NAME: Final = 2
+"""The value's key, or None in a list."""
+PARENT: Final = 3
+"""The slot of the container."""
+SERIAL: Final = 4
+"""Its place among all slots of the document."""
 
-An open tip is the text so far, a `LongText`, or the class `dict` or `list` for an empty one.
-"""
+Mark: TypeAlias = tuple[Slot, Any, bool, int]
+SLOT: Final = 0
+TIP: Final = 1
+"""The value. While open: the text so far, a `LongText`, or the class of an empty container."""
+CLOSED: Final = 2
+SLOT_COUNT: Final = 3
 
 LONG = 1024  # up to here, copying a string for each fragment is cheaper than keeping pieces
 
@@ -95,22 +106,22 @@ def value_at(mark: Mark, top: Slot) -> Json:
 
 
 def step_of(slot: Slot) -> str | int:
-    return slot[1] - 1 if slot[2] is None else slot[2]
+    return slot[LENGTH] - 1 if slot[NAME] is None else slot[NAME]
 
 
 def path_of(slot: Any, top: Slot) -> list[str | int]:
     steps = []
     while slot is not top:
         steps.append(step_of(slot))
-        slot = slot[3]
+        slot = slot[PARENT]
     return steps[::-1]
 
 
 def open_slots(mark: Mark) -> list[Slot]:
     """The slots whose values had not closed, innermost first."""
     slots = []
-    slot = mark[0][3] if mark[2] else mark[0]
+    slot = mark[SLOT][PARENT] if mark[CLOSED] else mark[SLOT]
     while slot is not None:
         slots.append(slot)
-        slot = slot[3]
+        slot = slot[PARENT]
     return slots

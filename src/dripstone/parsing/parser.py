@@ -10,7 +10,14 @@ from typing import Any
 
 from dripstone.attempts import clip
 from dripstone.limits import Limits
-from dripstone.parsing.marks import LONG, LongText, Mark, Slot, extend
+from dripstone.parsing.marks import (
+    CONTAINER,
+    LONG,
+    LongText,
+    Mark,
+    Slot,
+    extend,
+)
 from dripstone.parsing.shortcut import Shortcut
 from dripstone.parsing.strings import read_run, unfinished_escape
 from dripstone.parsing.values import Digits, Json
@@ -93,7 +100,7 @@ class Parser:
     @property
     def value(self) -> Json:
         """The live value, in which a string that is still open is empty."""
-        return self.slots[0][0][0] if self.slots else None
+        return self.slots[0][CONTAINER][0] if self.slots else None
 
     def feed(self, text: str, at: int = 0) -> int:
         """Read from `at`, and return where reading stopped: at the value's end or the text's."""

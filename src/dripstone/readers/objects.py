@@ -6,7 +6,18 @@ from typing import Any
 from dripstone.output.output_type import Invalid, OutputType
 from dripstone.output.preview import PreviewBase
 from dripstone.parsing.finder import Finder
-from dripstone.parsing.marks import Mark, Slot, closed_mark, open_slots, step_of
+from dripstone.parsing.marks import (
+    CLOSED,
+    CONTAINER,
+    NAME,
+    SLOT,
+    SLOT_COUNT,
+    Mark,
+    Slot,
+    closed_mark,
+    open_slots,
+    step_of,
+)
 from dripstone.parsing.parser import Parser
 from dripstone.parsing.values import Json
 from dripstone.readers.previews import PreviewingReader
@@ -55,8 +66,10 @@ class ObjectReader(PreviewingReader):
             top: Slot | None = parser.slots[0]
             if self._expected.is_envelope(parser.value):
                 self._in_envelope = True
-                members = (s for s in parser.slots if s[0] is parser.value and s[2] == key)
-                top = next(members, None) or closed_mark(parser.value[key])[0]
+                members = (
+                    s for s in parser.slots if s[CONTAINER] is parser.value and s[NAME] == key
+                )
+                top = next(members, None) or closed_mark(parser.value[key])[SLOT]
             elif key and parser.value == {}:
                 return None
             assert top is not None
@@ -64,9 +77,9 @@ class ObjectReader(PreviewingReader):
         top = self._source.top
         if not self._in_envelope or any(slot is top for slot in open_slots(mark)):
             return mark
-        if self._latest and self._latest[0] is top and self._latest[2]:
+        if self._latest and self._latest[SLOT] is top and self._latest[CLOSED]:
             return self._latest
-        return top, top[0][step_of(top)], True, mark[3]
+        return top, top[CONTAINER][step_of(top)], True, mark[SLOT_COUNT]
 
     async def finish(self, text: str, cut: bool) -> Any:
         finder = self._finder

@@ -10,7 +10,11 @@ from dripstone.model import RunContext
 from dripstone.output.preview import Preview, PreviewBase
 from dripstone.output.shapes import Shape
 from dripstone.parsing.expected import Expected
-from dripstone.parsing.marks import Mark, closed_mark
+from dripstone.parsing.marks import (
+    SLOT,
+    Mark,
+    closed_mark,
+)
 from dripstone.parsing.values import Json
 from dripstone.readers.reader import ReaderSetup, ReplyReader
 
@@ -73,6 +77,6 @@ class PreviewingReader(ReplyReader):
     async def _show_whole(self, value: Json) -> None:
         await self._withdraw()
         mark = closed_mark(value)
-        self._source = PreviewBase([mark[0]], mark[0], self._shape, self._parsing)
+        self._source = PreviewBase([mark[SLOT]], mark[SLOT], self._shape, self._parsing)
         self._latest = mark
         self.pause()

@@ -12,7 +12,12 @@ from dripstone.output.output_type import Invalid
 from dripstone.output.preview import PreviewBase
 from dripstone.output.shapes import Shapes
 from dripstone.parsing.expected import Expected
-from dripstone.parsing.marks import LongText, closed_mark, extend
+from dripstone.parsing.marks import (
+    SLOT,
+    LongText,
+    closed_mark,
+    extend,
+)
 from dripstone.readers.previews import PreviewingReader
 from dripstone.readers.reader import ReaderSetup, Rejected
 
@@ -47,7 +52,7 @@ class TextReader(PreviewingReader):
         self._text = extend(self._text, fragment)
         if self._channel.wanted:
             if self._source is None:
-                slot = closed_mark("")[0]
+                slot = closed_mark("")[SLOT]
                 self._source = PreviewBase([slot], slot, self._shape, self._parsing)
             self._show((self._source.top, self._text, False, 1))
 

@@ -145,7 +145,7 @@ class Run(Producer):
             form = self._strategy.repair(repair)
             feedback = repair.feedback(self._prompt.text, form.reminder)
         log.info(
-            "OutputStrategy again for %s",
+            "Asking again for %s",
             f"{len(repair.sites)} values" if repair else "the whole answer",
         )
         replies = [Message("tool", feedback, answers=call, is_error=True) for call in calls]

@@ -1,0 +1,34 @@
+"""The keywords of `Agent.map`."""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypedDict
+
+from dripstone.batch.outcomes import Progress
+from dripstone.limits import require_positive
+
+
+class MapOptions(TypedDict, total=False):
+    concurrency: int
+    journal: str | os.PathLike[str] | None
+    ordered: bool
+    progress: bool | Callable[[Progress], object]
+    requests_per_minute: float | None
+    tokens_per_minute: float | None
+    max_total_tokens: int | None
+    deps: Any
+    timeout: float | None
+    """For each prompt."""
+    output_model_context: Any
+
+
+def with_defaults(given: MapOptions) -> MapOptions:
+    """The options, checked. Those that are still missing default to None."""
+    if unknown := given.keys() - MapOptions.__annotations__.keys():
+        raise TypeError(f"map() got an unexpected keyword argument {min(unknown)!r}")
+    options: MapOptions = {"concurrency": 8, "ordered": True, "progress": False, **given}
+    require_positive("concurrency", options["concurrency"], whole=True)
+    for name in ("requests_per_minute", "tokens_per_minute", "max_total_tokens"):
+        if options.get(name) is not None:
+            require_positive(name, options.get(name))
+    return options
