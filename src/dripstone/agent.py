@@ -124,7 +124,8 @@ class Agent(AgentSettings[Output]):
         from dripstone.run.loop import Run
         from dripstone.streams.stream import Stream
 
-        return Stream(Run(self._prepared, conversation(history or (), prompt), options))
+        run = Run(self._prepared, conversation(history or (), prompt), options)
+        return Stream(run, self._prepared.output)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_prepared"}

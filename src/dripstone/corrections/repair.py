@@ -75,7 +75,7 @@ def _site(root: Shape, data: Json, path: Path) -> Site | None:
             item = path[:depth]
         known = container.by_key.get(str(step)) if type(container) is Record else None
         shape = container.child(step) if container else None
-        metadata = known.metadata if known else None
+        metadata = known.core.get("metadata") if known and known.core else None
     return Site(path, shape, metadata, data, parent, item) if path and shape else None
 
 

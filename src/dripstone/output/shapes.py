@@ -132,8 +132,8 @@ class Field:
     """The JSON keys that it is read from, the one in the schema first."""
     shape: Shape
     required: bool
-    metadata: Any = None
-    """Where Pydantic keeps the description."""
+    core: Core = None
+    """Pydantic's schema of the field, with its description and how it is serialised."""
 
     def key_in(self, value: dict[str, Json]) -> str:
         return next((key for key in self.keys if key in value), self.keys[0])
@@ -166,7 +166,7 @@ class Record(Shape):
         core = field["schema"] if min(map(len, paths)) == 1 else ANY
         required = field.get("required", True) and field["schema"]["type"] != "default"
         shape = self._shapes.of(core)
-        return Field(name, tuple(dict.fromkeys(keys)), shape, required, field.get("metadata"))
+        return Field(name, tuple(dict.fromkeys(keys)), shape, required, field)
 
     @cached_property
     def by_key(self) -> dict[str, Field]:

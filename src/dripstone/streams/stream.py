@@ -3,12 +3,18 @@
 from typing import Generic, cast
 
 from dripstone.events import Complete, OutputEvent, Value_co
+from dripstone.output.output_type import OutputType
 from dripstone.results import Output_co, RunResult
 from dripstone.streams.consumer import Consumer
+from dripstone.streams.producer import Producer
 
 
 class Stream(Consumer[OutputEvent[Value_co, Output_co]], Generic[Output_co, Value_co]):
     """The events of one run. It starts when first read, and has one reader at a time."""
+
+    def __init__(self, producer: Producer, output_type: OutputType | None = None) -> None:
+        super().__init__(producer)
+        self._output_type = output_type  # of the answer, or of each item; None for text
 
     async def collect(self) -> RunResult[Output_co]:
         """The accepted result. Events that have not been read are skipped."""
