@@ -14,12 +14,12 @@ from dripstone.parsing.marks import (
     open_slots,
 )
 from dripstone.parsing.parser import Malformed, Parser, ParserContext
+from dripstone.parsing.reasoning import CLOSER, CUT_MARKER, OPENER
 from dripstone.parsing.values import Json
 
-_THINK = "(?:think|thinking|reasoning)>"
-_IN_PROSE = re.compile(rf"""\{{(?![^\s"'}}])|\[|</?{_THINK}|</?[a-z]{{0,9}}\Z""")
-_IN_THOUGHT = re.compile(rf"</{_THINK}|</?[a-z]{{0,9}}\Z")
-_SWALLOWED_END = re.compile(rf"(?s:.*)\n</{_THINK}")
+_IN_PROSE = re.compile(rf"""\{{(?![^\s"'}}])|\[|{OPENER}|{CLOSER}|{CUT_MARKER}""")
+_IN_THOUGHT = re.compile(f"{CLOSER}|{CUT_MARKER}")
+_SWALLOWED_END = re.compile(rf"(?s:.*)\n{CLOSER}")
 _AT_START = re.compile(r"[\ufeff\s]*(?:```\w*\s*)?").fullmatch
 _AFTER_FENCE = re.compile(r"```\w*\s*\Z").search
 _PLACEHOLDER = re.compile(r"[<…]|\.\.\.|str(ing)?|int(eger)?|number|float|bool(ean)?").fullmatch

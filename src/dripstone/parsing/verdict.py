@@ -7,6 +7,7 @@ from dripstone.attempts import clip
 from dripstone.parsing.expected import Fit
 from dripstone.parsing.finder import Finder, Found
 from dripstone.parsing.parser import Malformed
+from dripstone.parsing.reasoning import after_reasoning
 from dripstone.parsing.rivals import has_rival
 from dripstone.parsing.values import Json
 
@@ -16,7 +17,6 @@ _LOOKS_LIKE_JSON = re.compile(r"""\"|':|/[/*]|\{\s*\w+\s*:""").search
 _BETWEEN_ROWS = re.compile(r"[\s,]*").fullmatch
 _MORE_ROWS = re.compile(r"[{}]|\.\.\.|…|\A\s*(?:,|//|#)").search
 _BRACKET = re.compile(r"[\[\]{}]")
-_END_OF_THOUGHT = re.compile(r"</(?:think|thinking|reasoning)>")
 
 UNCLOSED = "The reply ends before its JSON is closed."
 TWO_ANSWERS = "The reply holds two different answers. Give exactly one, with nothing beside it."
@@ -113,7 +113,7 @@ def _rows(finder: Finder, answers: list[Found], after: str, cut: bool) -> list[J
 
 def _bare_value(finder: Finder, text: str, cut: bool) -> Json:
     """A scalar, or JSON encoded in a string, when it is all that the reply or its fence holds."""
-    body = _END_OF_THOUGHT.split(text)[-1]
+    body = after_reasoning(text)
     if len(pieces := body.split("```")) == 3:
         body = pieces[1].removeprefix("json")
     body = body.strip("\ufeff \t\r\n")
