@@ -4,8 +4,15 @@ import os
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
+from typing import Annotated
 
-from tests.support import ROOT, require
+import pytest
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from dripstone.ray import extract
+from tests.support import ROOT, require, scripted
 
 ISOLATED = [
     "unshare",
@@ -36,3 +43,25 @@ def test_every_row_comes_back_when_a_worker_is_killed(tmp_path):
     }
     assert all(json.loads(row["output"]) == {"n": row["id"]} for row in rows if not row["error"])
     assert rows[0]["usage"] == {"input_tokens": 5, "output_tokens": 10, "unreported": False}
+
+
+class Customer(TypedDict):
+    name: Annotated[str, Field(serialization_alias="fullName")]
+    ssn: Annotated[str, Field(exclude=True)]
+
+
+@pytest.mark.parametrize(
+    ("output_model", "many", "reply", "written"),
+    [
+        (Customer, False, {"name": "Ada", "ssn": "078"}, '{"fullName":"Ada"}'),
+        (Customer, True, {"items": [{"name": "Ada", "ssn": "078"}]}, '[{"fullName":"Ada"}]'),
+        (None, False, "Plain text", "Plain text"),
+    ],
+)
+def test_the_output_column_is_written_as_its_type_says(output_model, many, reply, written):
+    require(importlib.util.find_spec("pyarrow"), "the extra `ray` is not installed")
+    import pyarrow
+
+    dataset = SimpleNamespace(map_batches=lambda stage, **_: stage(pyarrow.table({"text": ["go"]})))
+    table = extract(dataset, scripted(reply, output_model=output_model), many=many)
+    assert table["output"].to_pylist() == [written]

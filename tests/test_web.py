@@ -3,11 +3,14 @@ import json
 import socket
 import threading
 from contextlib import contextmanager
+from typing import Annotated
 
 import aiohttp
 import pytest
 import uvicorn
 from fastapi import FastAPI
+from pydantic import Field
+from typing_extensions import TypedDict
 
 from benchmarks import workloads
 from dripstone import Delta, ProviderError
@@ -48,6 +51,19 @@ async def test_the_browser_gets_items_resets_and_the_result_but_nothing_rejected
         {"type": "item", "index": 0, "value": ADA},
         {"type": "item", "index": 1, "value": GRACE},
         {"type": "complete", "output": [ADA, GRACE]},
+    ]
+
+
+class Customer(TypedDict):
+    name: Annotated[str, Field(serialization_alias="fullName")]
+    ssn: Annotated[str, Field(exclude=True)]
+
+
+async def test_items_and_the_result_are_written_as_their_type_says_even_for_a_typed_dict():
+    agent = scripted({"items": [{"name": "Ada", "ssn": "078-05-1120"}]}, output_model=Customer)
+    assert events_in(await body_of(agent.stream_iterable("go")))[1:] == [
+        {"type": "item", "index": 0, "value": {"fullName": "Ada"}},
+        {"type": "complete", "output": [{"fullName": "Ada"}]},
     ]
 
 

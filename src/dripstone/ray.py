@@ -3,11 +3,10 @@
 from dataclasses import asdict
 from typing import Any
 
-from pydantic_core import to_json
-
 from dripstone.agent import Agent
 from dripstone.errors import ConfigurationError
-from dripstone.messages import Message
+from dripstone.output.output_type import OutputType
+from dripstone.output.serialise import as_json_bytes
 
 __all__ = ["extract"]
 
@@ -43,7 +42,7 @@ def extract(
         prompts = table[column].to_pylist()
         for outcome in agent.map(prompts, many=many, concurrency=concurrency, timeout=timeout):
             result, error = outcome.result, outcome.error
-            outputs.append(result and _as_text(result.output))
+            outputs.append(result and _as_text(result.output, agent._prepared.output, many))
             errors.append(error and f"{type(error).__name__}: {error}")
             usages.append(asdict(outcome.usage))
         # Typed, so that a block with no errors has the same schema as one with only errors.
@@ -54,5 +53,7 @@ def extract(
     return dataset.map_batches(stage, batch_format="pyarrow", batch_size=batch_size, **ray_options)
 
 
-def _as_text(output: Any) -> str:
-    return output.text if isinstance(output, Message) else to_json(output).decode()
+def _as_text(output: Any, output_type: OutputType | None, many: bool) -> str:
+    if output_type is None:
+        return str(output.text)
+    return as_json_bytes(output, output_type, many=many).decode()

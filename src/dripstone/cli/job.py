@@ -18,6 +18,7 @@ from dripstone.errors import ConfigurationError
 from dripstone.limits import Limits
 from dripstone.messages import Part, Prompt
 from dripstone.output.output_type import output_type
+from dripstone.output.serialise import as_json_data
 from dripstone.output.shapes import Record
 from dripstone.results import RunResult
 
@@ -75,7 +76,7 @@ class Job:
                 item = clip(json.dumps(repair.before, ensure_ascii=False), 200)
                 self.say(f"{source}: the model withdrew item {dotted(repair.path)}: {item}")
         outputs = result.output if self.arguments.many else [result.output]
-        return [self._output.adapter.dump_python(each, mode="json") for each in outputs]
+        return [as_json_data(each, self._output, by_alias=None) for each in outputs]
 
     def writer(self, file: IO[str]) -> Writer:
         suffix = Path(self.arguments.output or "").suffix.lower()

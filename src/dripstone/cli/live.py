@@ -3,7 +3,6 @@
 import json
 from typing import Any
 
-from pydantic_core import to_jsonable_python
 from rich.console import Console, Group, RenderableType
 from rich.highlighter import JSONHighlighter
 from rich.live import Live
@@ -12,6 +11,8 @@ from rich.text import Text
 
 from dripstone.cli.exits import printable
 from dripstone.events import Delta, Item, Reset
+from dripstone.output.output_type import OutputType
+from dripstone.output.serialise import as_json_data
 from dripstone.streams.stream import Stream
 
 _STATUSES = {"validation": "Correcting the answer", "connection": "Reconnecting"}
@@ -20,8 +21,9 @@ _STATUSES = {"validation": "Correcting the answer", "connection": "Reconnecting"
 class View:
     """It is drawn on a timer, so a preview is read only when it is about to be seen."""
 
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Console, output_type: OutputType) -> None:
         self._console = console
+        self._output_type = output_type
         self.status = "Reading the answer"
         self.preview: Any = None
         self.items: list[Any] = []
@@ -30,7 +32,7 @@ class View:
         room, preview = max(self._console.height - 6, 1), self.preview
         body: RenderableType = Text()
         if self.items:
-            body = _table([to_jsonable_python(item, fallback=str) for item in self.items[-room:]])
+            body = _table([as_json_data(item, self._output_type) for item in self.items[-room:]])
         elif preview is not None:
             lines = json.dumps(preview.value, indent=2, ensure_ascii=False).split("\n")
             body = JSONHighlighter()(printable("\n".join(lines[-room:])))
@@ -38,7 +40,8 @@ class View:
 
 
 def watch(stream: Stream[Any, Any], console: Console) -> None:
-    view = View(console)
+    assert stream._output_type is not None  # the command always has a schema
+    view = View(console, stream._output_type)
     live = Live(view, console=console, transient=True, refresh_per_second=12, redirect_stdout=False)
     try:
         for event in stream:

@@ -4,15 +4,11 @@ import traceback
 from collections.abc import AsyncGenerator, Callable
 from typing import Any, TypeAlias
 
-import msgspec
-from pydantic_core import to_json
-
 from dripstone import errors
-from dripstone.events import Complete, Delta, Item, OutputEvent, Reset, Started
 from dripstone.limits import require_positive
-from dripstone.messages import Message
 from dripstone.run.traces import log
 from dripstone.streams.stream import Stream
+from dripstone.web.frames import Framer, frame
 
 OnError: TypeAlias = Callable[[Exception], object]
 
@@ -31,7 +27,6 @@ _SAFE_ERRORS: dict[type[Exception], tuple[str, str]] = {
     errors.RunCancelledError: ("cancelled", "The request was cancelled."),
     Exception: ("internal", "Something went wrong on the server."),
 }
-_encode = msgspec.json.Encoder().encode
 
 
 async def sse_events(
@@ -42,40 +37,21 @@ async def sse_events(
     `on_error` is given the real error, of which the browser learns only the kind.
     """
     require_positive("keep_alive", keep_alive)
+    frame_event = Framer(stream).frame_event
     async with stream:
         while True:
             try:
                 events = await stream.ready(keep_alive)
-                chunk = b"".join(map(_frame, events)) if events else b": keep-alive\n\n"
+                chunk = b"".join(map(frame_event, events)) if events else b": keep-alive\n\n"
             except StopAsyncIteration:
                 return
             except Exception as error:
                 (on_error or _log)(error)
                 kind, message = next(v for k, v in _SAFE_ERRORS.items() if isinstance(error, k))
-                yield _data({"type": "error", "kind": kind, "message": message})
+                yield frame({"type": "error", "kind": kind, "message": message})
                 return
             if chunk:
                 yield chunk
-
-
-def _frame(event: OutputEvent[Any, Any]) -> bytes:
-    if type(event) is Delta and type(event.value) is not Item:
-        patch = event.value.patch
-        return b'data: {"type":"patch","patch":%b}\n\n' % _encode(patch) if patch else b""
-    match event:
-        case Started(attempt):
-            return _data({"type": "started", "attempt": attempt})
-        case Delta(value=item):
-            return _data({"type": "item", "index": item.index, "value": item.value})
-        case Reset(reason=reason):
-            return _data({"type": "reset", "reason": reason.kind})
-        case Complete(result):
-            output = result.output.text if isinstance(result.output, Message) else result.output
-            return _data({"type": "complete", "output": output})
-
-
-def _data(payload: dict[str, Any]) -> bytes:
-    return b"data: %b\n\n" % to_json(payload, inf_nan_mode="null")
 
 
 def _log(error: Exception) -> None:

@@ -1,0 +1,41 @@
+"""Writes each event of a stream as one `data:` line."""
+
+from typing import Any
+
+import msgspec
+
+from dripstone.events import Complete, Delta, Item, OutputEvent, Reset, Started
+from dripstone.output.serialise import as_json_bytes
+from dripstone.run.loop import Run
+from dripstone.streams.stream import Stream
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Framer:
+    """For the events of one stream, in their order."""
+
+    def __init__(self, stream: Stream[Any, Any]) -> None:
+        self._output_type = stream._output_type
+        run = stream._producer
+        self._many = isinstance(run, Run) and run._options.many
+
+    def frame_event(self, event: OutputEvent[Any, Any]) -> bytes:
+        if type(event) is Delta and type(event.value) is not Item:
+            patch = event.value.patch
+            return b'data: {"type":"patch","patch":%b}\n\n' % _encode(patch) if patch else b""
+        match event:
+            case Started(attempt):
+                return frame({"type": "started", "attempt": attempt})
+            case Delta(value=item):
+                value = as_json_bytes(item.value, self._output_type)
+                return frame({"type": "item", "index": item.index, "value": msgspec.Raw(value)})
+            case Reset(reason=reason):
+                return frame({"type": "reset", "reason": reason.kind})
+            case Complete(result):
+                output = as_json_bytes(result.output, self._output_type, many=self._many)
+                return frame({"type": "complete", "output": msgspec.Raw(output)})
+
+
+def frame(payload: dict[str, Any]) -> bytes:
+    return b"data: %b\n\n" % _encode(payload)
