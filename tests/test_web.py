@@ -1,20 +1,42 @@
 import asyncio
+import dataclasses
+import enum
 import json
 import socket
 import threading
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Sequence
 from contextlib import contextmanager
-from typing import Annotated
+from datetime import date
+from decimal import Decimal
+from fractions import Fraction
+from ipaddress import IPv4Address
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
 
 import aiohttp
+import pydantic
 import pytest
 import uvicorn
 from fastapi import FastAPI
-from pydantic import Field
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    create_model,
+)
+from rich.console import Console
 from typing_extensions import TypedDict
 
 from benchmarks import workloads
 from dripstone import Delta, ProviderError
-from dripstone.testing import Reply, Stall, call
+from dripstone.cli.json_schema import load_json_schema
+from dripstone.cli.live import watch
+from dripstone.testing import Reply, Stall, call, fragments
 from dripstone.web import sse_events, sse_response
 from tests.server import HANG, Raw
 from tests.support import ADA, GRACE, drain, fold, scripted
@@ -118,3 +140,238 @@ async def test_a_client_that_disconnects_from_fastapi_cancels_a_silent_model_cal
             while not server.busy:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
         await server.idle()
+
+
+PRIVATE = "#078-05-1120#"  # no other value in these tests has a "#"
+
+
+def mask(value):
+    return "***"
+
+
+def holding(annotation, **config):
+    """A model with one field, `x`."""
+    return create_model("Holder", __config__=ConfigDict(**config), x=(annotation, ...))
+
+
+class Ticket(BaseModel):
+    reply: str
+    internal_note: str = Field("", exclude=True)
+
+
+TICKET, SHOWN = {"internal_note": PRIVATE, "reply": "Hello"}, {"reply": "Hello"}
+
+
+@dataclasses.dataclass
+class Account:
+    name: str
+    pin: Annotated[str, Field(exclude_if=bool)]
+    seed: dataclasses.InitVar[str]
+
+
+class Thread(Ticket):
+    replies: list["Thread"] = []
+
+
+class Aliased(BaseModel):
+    reply: str = Field(alias="a/b~")
+    note: str = Field(exclude=True, validation_alias=AliasChoices("n", "memo"))
+    city: str = Field(validation_alias=AliasPath("address", "city"))
+
+
+class SharedKey(BaseModel):
+    note: str = Field(exclude=True)
+    length: Annotated[str, AfterValidator(mask)] = Field(validation_alias="note")
+
+
+class OpenTicket(Ticket, extra="allow"):
+    pass
+
+
+class Note(BaseModel):
+    kind: Literal["note"]
+    text: str
+    title: str = ""
+
+
+class PrivateNote(BaseModel):
+    kind: Literal["note-private"]
+    text: str = Field(exclude=True)
+    author: str = ""
+
+
+class Card(BaseModel):
+    kind: Literal["card"] = "card"
+    number: str
+
+
+class SerialisedCard(Card):
+    @pydantic.model_serializer
+    def hide(self):
+        return {}
+
+
+class ValidatedCard(Card):
+    @pydantic.model_validator(mode="after")
+    def hide(self):
+        self.number = "***"
+        return self
+
+
+class InitialisedCard(Card):
+    def model_post_init(self, context):
+        self.number = "***"
+
+
+class FieldSerialisedCard(Card):
+    @pydantic.field_serializer("number")
+    def hide(self, value):
+        return "***"
+
+
+class Point(NamedTuple):
+    name: str
+    code: SecretStr
+
+
+Notes = Annotated[Note | PrivateNote, Field(discriminator="kind")]
+HIDING = {
+    "excluded": (Ticket, TICKET, SHOWN),
+    "typed dict": (Customer, {"name": "Ada", "ssn": PRIVATE}, {"name": "Ada"}),
+    "dataclass": (Account, {"pin": PRIVATE, "seed": PRIVATE, "name": "Ada"}, {"name": "Ada"}),
+    "list": (list[Ticket | None], [TICKET, None, TICKET], [SHOWN, None, SHOWN]),
+    "sequence": (Sequence[Ticket], [TICKET], [SHOWN]),
+    "dict": (dict[str, Ticket], {"a/b": TICKET}, {"a/b": SHOWN}),
+    "tuple": (tuple[SecretStr, Ticket, str], [PRIVATE, TICKET, "end"], [None, SHOWN, "end"]),
+    "named tuple": (Point, ["home", PRIVATE], ["home", None]),
+    "root model": (pydantic.RootModel[list[Ticket]], [TICKET], [SHOWN]),
+    "recursive": (
+        Thread,
+        {"replies": [TICKET | {"replies": [TICKET]}], **TICKET},
+        {"replies": [SHOWN | {"replies": [SHOWN]}], **SHOWN},
+    ),
+    "misspelt key": (Ticket, {"internalNote": {"a": [PRIVATE]}, **SHOWN}, SHOWN),
+    "extras": (OpenTicket, TICKET | {"more": [1]}, SHOWN | {"more": [1]}),
+    "aliases": (
+        Aliased,
+        {"memo": PRIVATE, "address": {"city": "Oslo", "door": PRIVATE}, "a/b~": "Hi"},
+        {"a/b~": "Hi"},
+    ),
+    "shared key": (SharedKey, {"note": PRIVATE}, {}),
+    "object for text": (Ticket, {"reply": TICKET}, {}),
+    "list for record": (holding(Ticket), {"x": [TICKET]}, {}),
+    "text for record": (list[Ticket | int], [json.dumps(SHOWN | {"x": PRIVATE})], [SHOWN]),
+    "tag first": (
+        list[Notes],
+        [
+            {"kind": "note-private", "text": PRIVATE, "author": "Ada"},
+            {"kind": "note", "text": "Hi"},
+        ],
+        [{"kind": "note-private", "author": "Ada"}, {"kind": "note", "text": "Hi"}],
+    ),
+    "tag last": (Notes, {"text": PRIVATE, "kind": "note-private"}, {"kind": "note-private"}),
+    "key of another arm": (
+        Notes,
+        {"author": PRIVATE, "kind": "note", "text": "Hi"},
+        {"kind": "note", "text": "Hi"},
+    ),
+    "no tag": (Ticket | dict[str, int], TICKET, SHOWN),
+    "arm with a validator": (
+        list[Note | ValidatedCard],
+        [{"kind": "card", "number": PRIVATE}, {"kind": "note", "text": "Hi"}],
+        [{}, {"text": "Hi"}],
+    ),
+    "field serialiser": (
+        FieldSerialisedCard,
+        {"kind": "card", "number": PRIVATE},
+        {"kind": "card"},
+    ),
+    "model serialiser": (SerialisedCard, {"number": PRIVATE}, None),
+    "model validator": (holding(ValidatedCard), {"x": {"number": PRIVATE}}, {}),
+    "post init": (list[InitialisedCard], [{"number": PRIVATE}], [None]),
+    "secret keys": (holding(dict[SecretStr, int]), {"x": {PRIVATE: 1}}, {}),
+    "json": (holding(pydantic.Json[Ticket]), {"x": json.dumps(TICKET)}, {}),
+    "omitted": (list[pydantic.OnErrorOmit[int]], [PRIVATE], [None]),
+}
+MASKED = {
+    "secret text": SecretStr | None,
+    "secret bytes": pydantic.SecretBytes,
+    "secret of a type": pydantic.Secret[str],
+    "secret arm": int | SecretStr,
+    "plain serialiser": Annotated[str, pydantic.PlainSerializer(mask)],
+    "wrap serialiser": Annotated[str, pydantic.WrapSerializer(lambda value, handler: "***")],
+    "before validator": Annotated[str, pydantic.BeforeValidator(mask)],
+    "plain validator": Annotated[str, pydantic.PlainValidator(mask)],
+    "constrained validator": Annotated[str, AfterValidator(mask), Field(pattern=".", max_length=9)],
+}
+HIDING |= {name: (holding(each), {"x": PRIVATE}, {}) for name, each in MASKED.items()}
+in_any_fragments = pytest.mark.parametrize("size", [1, 7, 10_000])
+
+
+async def streamed(output_model, answer, size):
+    """The body of the response, and what the browser has folded by the end of it."""
+    agent = scripted(fragments(answer, size), output_model=output_model, max_iter=1)
+    body = await body_of(agent("go"), on_error=lambda error: None)
+    patch = [change for event in events_in(body) for change in event.get("patch", ())]
+    return body, fold(None, patch)
+
+
+@in_any_fragments
+@pytest.mark.parametrize("case", HIDING)
+async def test_patches_carry_only_what_the_type_would_serialise_as_written(case, size):
+    output_model, answer, shown = HIDING[case]
+    body, folded = await streamed(output_model, answer, size)
+    assert b"#" not in body
+    assert folded == shown
+    ending = "error" if case in ("object for text", "list for record") else "complete"
+    assert events_in(body)[-1]["type"] == ending
+
+
+class WithPrivateAttribute(BaseModel):
+    name: str
+    _seen: int = 0
+
+
+@in_any_fragments
+@pytest.mark.parametrize(
+    ("annotation", "value"),
+    [
+        (Decimal, "1.10"),
+        (Fraction, "1/3"),
+        (date, "2024-02-29"),
+        (Path, "a/b.txt"),
+        (pydantic.HttpUrl, "https://example.com/"),
+        (IPv4Address, "192.0.2.1"),
+        (enum.Enum("Colour", {"RED": "red"}), "red"),
+        (Annotated[str, Field(max_length=9, pattern="a")], "banana"),
+        (Annotated[Sequence[int], Field(min_length=1)], [1, 2]),
+        (tuple[int, ...], [1, 2, 3]),
+        (deque[str], ["a"]),
+        (OrderedDict[str, int], {"a": 1}),
+        (defaultdict[str, int], {"a": 1}),
+        (str | list[str] | None, "some text"),
+        (Any, {"a": [1, None, {"b": "c"}]}),
+        (pydantic.JsonValue, {"a": [True, 1.5]}),
+        (WithPrivateAttribute, {"name": "Ada"}),
+        (load_json_schema('{"properties": {"a": {"type": "string"}}}'), {"a": "b"}),
+    ],
+)
+async def test_ordinary_types_and_constraints_hold_nothing_back(annotation, value, size):
+    body, folded = await streamed(holding(annotation, use_enum_values=True), {"x": value}, size)
+    assert folded == {"x": value}
+    assert events_in(body)[-1]["type"] == "complete"
+
+
+async def test_a_corrected_answer_is_sent_whole_without_what_its_type_hides():
+    agent = scripted(TICKET | {"reply": 5}, {"reply": "Hello"}, output_model=Ticket)
+    body = await body_of(agent("go"))
+    assert b"#" not in body
+    assert events_in(body)[-2]["patch"] == [{"op": "add", "path": "", "value": SHOWN}]
+
+
+def test_the_terminal_view_hides_what_the_browser_is_not_sent(capsys):
+    stream = scripted([json.dumps(TICKET)], output_model=Ticket)("go")
+    watch(stream, Console(force_terminal=True, force_interactive=True, _environ={}))
+    screen = capsys.readouterr().out
+    assert "Hello" in screen
+    assert "#" not in screen

@@ -12,6 +12,7 @@ from rich.text import Text
 from dripstone.cli.exits import printable
 from dripstone.events import Delta, Item, Reset
 from dripstone.output.output_type import OutputType
+from dripstone.output.redact import Redactor
 from dripstone.output.serialise import as_json_data
 from dripstone.streams.stream import Stream
 
@@ -34,7 +35,10 @@ class View:
         if self.items:
             body = _table([as_json_data(item, self._output_type) for item in self.items[-room:]])
         elif preview is not None:
-            lines = json.dumps(preview.value, indent=2, ensure_ascii=False).split("\n")
+            shown = Redactor(self._output_type).value(preview.value)
+            lines = (
+                [] if shown is None else json.dumps(shown, indent=2, ensure_ascii=False).split("\n")
+            )
             body = JSONHighlighter()(printable("\n".join(lines[-room:])))
         return Group(body, Text(f"{self.status}…", style="dim"))
 

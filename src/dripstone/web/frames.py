@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from dripstone.events import Complete, Delta, Item, OutputEvent, Reset, Started
+from dripstone.output.redact import Redactor
 from dripstone.output.serialise import as_json_bytes
 from dripstone.run.loop import Run
 from dripstone.streams.stream import Stream
@@ -17,12 +18,15 @@ class Framer:
 
     def __init__(self, stream: Stream[Any, Any]) -> None:
         self._output_type = stream._output_type
+        self._redactor = Redactor(self._output_type) if self._output_type else None
         run = stream._producer
         self._many = isinstance(run, Run) and run._options.many
 
     def frame_event(self, event: OutputEvent[Any, Any]) -> bytes:
         if type(event) is Delta and type(event.value) is not Item:
             patch = event.value.patch
+            if self._redactor:
+                patch = self._redactor.patch(patch)
             return b'data: {"type":"patch","patch":%b}\n\n' % _encode(patch) if patch else b""
         match event:
             case Started(attempt):
