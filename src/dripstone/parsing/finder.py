@@ -14,12 +14,12 @@ from dripstone.parsing.marks import (
     open_slots,
 )
 from dripstone.parsing.parser import Malformed, Parser, ParserContext
-from dripstone.parsing.reasoning import CLOSER, CUT_MARKER, OPENER
+from dripstone.parsing.reasoning import LONE_CLOSER, NEXT_MARKER, awaited_after, is_lone_closer
 from dripstone.parsing.values import Json
 
-_IN_PROSE = re.compile(rf"""\{{(?![^\s"'}}])|\[|{OPENER}|{CLOSER}|{CUT_MARKER}""")
-_IN_THOUGHT = re.compile(f"{CLOSER}|{CUT_MARKER}")
-_SWALLOWED_END = re.compile(rf"(?s:.*)\n{CLOSER}")
+_IN_PROSE = re.compile(rf"""\{{(?![^\s"'}}])|{NEXT_MARKER.pattern}|\[""")
+_SWALLOWED_END = re.compile(rf"(?s:.*)\n{LONE_CLOSER}")
+_SWALLOWED_BRACKET = re.compile(r"(?i)(?<=[\s\S])\[(?:think)?\Z").search
 _AT_START = re.compile(r"[\ufeff\s]*(?:```\w*\s*)?").fullmatch
 _AFTER_FENCE = re.compile(r"```\w*\s*\Z").search
 _PLACEHOLDER = re.compile(r"[<…]|\.\.\.|str(ing)?|int(eger)?|number|float|bool(ean)?").fullmatch
@@ -40,11 +40,11 @@ class Finder:
         self.parsing = parsing
         self.length = 0
         self.parser: Parser | None = None
-        self.thinking = False
         self.hopeless_from: int | None = None
         """Where a reply that began with its answer broke. Nothing later can save it."""
         self._source: list[str] = []  # the text of the value being parsed
-        self._held = ""  # what may be the start of a tag
+        self._held = ""  # what may be the start of a marker
+        self._awaited: tuple[str, ...] = ()  # what would close the open block of reasoning
         self._spaces = 0
         self._values = 0
         self._first = self._fenced = False
@@ -64,6 +64,10 @@ class Finder:
         self._answered = False
 
     @property
+    def thinking(self) -> bool:
+        return bool(self._awaited)
+
+    @property
     def prose(self) -> str:
         """The text since the last value found."""
         return "".join(self._prose) + self._held
@@ -71,7 +75,7 @@ class Finder:
     def feed(self, text: str) -> None:
         self.length += len(text)
         if self._held:
-            text, self._held = self._held + text, ""
+            text = self._release() + text
         self._scan(text)
 
     def items(self) -> tuple[list[Json], int] | None:
@@ -100,7 +104,12 @@ class Finder:
             except Malformed as error:
                 self._source.append(text[at : error.position])
                 at = error.position
+                again = self._take_back_bracket()
                 self._fail(parser, error, after + end - at)
+                at -= len(again)
+                if at < 0:  # it began in an earlier fragment
+                    text = again[:-at] + text
+                    at, end = 0, len(text)
                 continue
             self._source.append(text[at:stop])
             at = stop
@@ -115,21 +124,41 @@ class Finder:
             if text[start : start + 1] == '"':
                 self._add_prose(text[at:start])
                 return self._open(start)
-        match = (_IN_THOUGHT if self.thinking else _IN_PROSE).search(text, at)
+        match = (NEXT_MARKER if self.thinking else _IN_PROSE).search(text, at)
         self._add_prose(text[at : match.start() if match else None])
         if match is None:
             return len(text)
-        mark = match[0]
-        if mark in "{[":
+        if match["cut"]:
+            self._hold(match[0])
+        elif match["marker"]:
+            self._spaces = 0
+            if not self.thinking and is_lone_closer(match[0]):
+                self._forget()  # the chat template opened the block, so all of it was reasoning
+            self._awaited = awaited_after(match[0], self._awaited)
+        else:
             return self._open(match.start())
-        if mark[-1] != ">":
-            self._held = mark
-            return len(text)
-        self._spaces = 0
-        if mark[1] == "/" and not self.thinking:
-            self._forget()  # the chat template opened the block, so all of it was reasoning
-        self.thinking = mark[1] != "/"
         return match.end()
+
+    def _hold(self, cut: str) -> None:
+        """Keep what may be the start of a marker until the next fragment shows what it is."""
+        self._held = cut
+        if cut[0] == "[" and "/" not in cut and not self.thinking:
+            # If no fragment follows, this is not [THINK] but a list that was left open.
+            self.parser = Parser(self.parsing)
+            self.parser.feed(cut)
+
+    def _release(self) -> str:
+        held, self._held, self.parser = self._held, "", None
+        return held
+
+    def _take_back_bracket(self) -> str:
+        """The end of a broken value, if what was read as an inner list may begin a marker."""
+        source = "".join(self._source)
+        bracket = _SWALLOWED_BRACKET(source)
+        if bracket is None:
+            return ""
+        self._source = [source[: bracket.start()]]
+        return bracket[0]
 
     def _add_prose(self, text: str) -> None:
         limit = self.parsing.limits.max_whitespace
@@ -190,8 +219,7 @@ class Finder:
             self._forget()
             self._scan(source[swallowed.end() :], after)
             if self._held:
-                self._add_prose(self._held)
-                self._held = ""
+                self._add_prose(self._release())
             return
         template = not parser.value and _PLACEHOLDER(error.found)  # {"name": <string>}
         if not template and self.was_answer(parser):

@@ -1,56 +1,169 @@
-"""The tags that set a model's reasoning apart, when a server leaves it in the reply's text."""
+"""The markers that set a model's reasoning apart, when a server leaves it in the reply's text.
+
+There are three kinds, and letter case matters in none:
+
+- An opener starts a block of reasoning. Nothing in a block is the answer.
+- A closer ends the block of its own opener, and no other. It can also come alone, because some
+  chat templates write the opener into the prompt.
+- A wrapper is put around the answer by some models. It is dropped, and what it holds is kept.
+
+A fragment may end in the middle of a marker. Whoever reads fragments holds back what matches
+`CUT_MARKER`, and reads it again in front of the next one.
+"""
 
 import re
+from collections.abc import Iterable
 
 from dripstone.limits import Limits
 
-_NAME = "(?:think|thinking|reasoning)"
-OPENER = f"<{_NAME}>"
-CLOSER = f"</{_NAME}>"
-CUT_MARKER = r"</?[a-z]{0,9}\Z"
-"""The end of a fragment, if the next one could complete it to a tag."""
+# These are written <name> and </name>, perhaps with a namespace, as in <seed:think>.
+_TAG_NAMES = (
+    "think",
+    "thinking",
+    "thought",
+    "thoughts",
+    "reason",
+    "reasoning",
+    "reflection",
+    "scratchpad",
+    "reasoning_scratchpad",
+    "longcat_think",
+)
+_NAMESPACE = "(?:[a-z]{1,16}:)?"
 
-_LEADING_OPENER = re.compile(rf"\s*{OPENER}").match
-_MAY_BE_OPENER = re.compile(rf"\s*(?:{CUT_MARKER})?").fullmatch
-_IN_THOUGHT = re.compile(f"(?P<whole>{CLOSER})|{CUT_MARKER}").search
+# gpt-oss writes messages on named channels. Its answer is the message on the final one.
+_FINAL_CHANNEL = (
+    "<|channel|>final<|message|>",
+    "<|channel|>final<|constrain|>json<|message|>",
+    "<|channel|>final <|constrain|>json<|message|>",
+)
+# Each opener that is not a tag, with its closers.
+_BLOCKS = {
+    "[think]": ("[/think]",),  # Magistral
+    "◁think▷": ("◁/think▷",),  # Kimi
+    "<|begin_of_thought|>": ("<|end_of_thought|>",),  # OpenThoughts, Sky-T1
+    "<|start_thinking|>": ("<|end_thinking|>",),  # Cohere
+    "<|channel>thought": ("<channel|>",),  # Gemma
+    "<|channel|>analysis<|message|>": ("<|end|>", *_FINAL_CHANNEL),  # gpt-oss
+}
+# What may stand in front of an answer, with what may then follow the answer.
+_WRAPPERS = {
+    "<|begin_of_solution|>": ("<|end_of_solution|>",),
+    "<|start_response|>": ("<|end_response|>",),
+    "<|start|>assistant": (),
+    **dict.fromkeys(_FINAL_CHANNEL, ("<|return|>", "<|end|>")),
+}
+_ENDINGS = {ending for endings in _WRAPPERS.values() for ending in endings}
+# <|end|> follows an answer too, so on its own it is no sign that reasoning came before.
+_CLOSERS = {closer for closers in _BLOCKS.values() for closer in closers} - _ENDINGS
+_LITERALS = sorted({*_BLOCKS, *_CLOSERS, *_WRAPPERS, *_ENDINGS})
+
+
+def _any_of(patterns: Iterable[str]) -> str:
+    # The lookahead spares ordinary text a try of every pattern. With the ASCII flag, only letters
+    # that `str.lower` maps back to the tables above can match.
+    return rf"(?=[<\[◁])(?ai:{'|'.join(patterns)})"
+
+
+def _or_cut_short(literal: str) -> str:
+    return "".join(rf"(?:{re.escape(character)}|\Z)" for character in literal)
+
+
+_TAG = f"{_NAMESPACE}(?:{'|'.join(_TAG_NAMES)})>"
+MARKER = _any_of([f"</?{_TAG}", *map(re.escape, _LITERALS)])
+LONE_CLOSER = _any_of([f"</{_TAG}", *map(re.escape, sorted(_CLOSERS))])
+"""A closer that, even with no opener, shows that all before it was reasoning."""
+CUT_MARKER = _any_of([f"</?{_NAMESPACE}[a-z_]{{0,24}}", *map(_or_cut_short, _LITERALS)]) + r"\Z"
+"""The end of a fragment, if the next one could complete it to a marker. Try `MARKER` first."""
+
+NEXT_MARKER = re.compile(f"(?P<marker>{MARKER})|(?P<cut>{CUT_MARKER})")
+is_lone_closer = re.compile(LONE_CLOSER).fullmatch
+_LEADING_STRING = re.compile(r'(?s)[\ufeff\s]*(?:```\w*\s*)?"[^"\\]*(?:\\.[^"\\]*)*"').match
+_ENDING = re.compile(_any_of(map(re.escape, sorted(_ENDINGS))) + r"\s*\Z")
+
+
+def awaited_after(marker: str, awaited: tuple[str, ...]) -> tuple[str, ...]:
+    """The closers that are awaited once `marker` is read. Outside a block there are none."""
+    marker = marker.lower()
+    if awaited:
+        return () if marker in awaited else awaited
+    if marker in _LITERALS:
+        return _BLOCKS.get(marker, ())
+    return () if marker.startswith("</") else (f"</{marker[1:]}",)
 
 
 def after_reasoning(text: str) -> str:
-    """What follows the last reasoning in a whole reply."""
-    return re.split(CLOSER, text)[-1]
+    """What follows the last reasoning in a whole reply, without its wrappers."""
+    text = _ENDING.sub("", text)
+    start = 0
+    awaited: tuple[str, ...] = ()
+    while True:
+        string = None if awaited else _LEADING_STRING(text, start)  # markers in it are data
+        match = NEXT_MARKER.search(text, string.end() if string else start)
+        if match is None or match["cut"]:
+            return "" if awaited else text[start:]
+        start, awaited = match.end(), awaited_after(match[0], awaited)
 
 
 class ReasoningFilter:
-    """Leaves out the reasoning in front of a text answer, as the reply arrives."""
+    """Leaves out the reasoning in front of a text answer, as the reply arrives.
+
+    Once the answer has begun, markers are part of it, even a closer with no opener. That cannot be
+    told from an answer that talks about the tag, and to guess wrong would lose the user's text.
+    """
 
     def __init__(self, limits: Limits) -> None:
         self.done = False
         """Whether all further text belongs to the answer, and so need not be fed."""
-        self.thinking = False
         self._limits = limits
         self._held = ""
-        self._thought = False
+        self._awaited: tuple[str, ...] = ()
+        self._endings: tuple[str, ...] = ()  # those of the wrapper that the answer is in
+        self._after_marker = self._answering = False
+
+    @property
+    def thinking(self) -> bool:
+        return bool(self._awaited)
 
     def feed(self, fragment: str) -> str:
         """The part of the answer that this fragment makes certain."""
         text, self._held = self._held + fragment, ""
-        if not self._thought and (opener := _LEADING_OPENER(text)):
-            self.thinking = self._thought = True
-            text = text[opener.end() :]
-        if self.thinking:
-            closer = _IN_THOUGHT(text)
-            if not (closer and closer["whole"]):
-                self._held = closer[0] if closer else ""
-                return ""
-            self.thinking, text = False, text[closer.end() :]
-        if len(text) - len(text.lstrip()) > self._limits.max_whitespace:
-            raise self._limits.exceeded("max_whitespace", "A run of whitespace")
-        if not text.strip() if self._thought else _MAY_BE_OPENER(text):
-            self._held = text
+        if not self._answering:
+            text = self._skip_reasoning(text)
+        if not self._answering:
             return ""
-        self.done = True
-        return text.lstrip() if self._thought else text
+        self.done = not self._endings
+        return self._hold_ending(text)
 
     def close(self) -> str:
-        """The rest of the answer: what was held back and did not become a tag."""
-        return "" if self._thought else self._held
+        """The rest of the answer: what was held back and did not become a marker."""
+        rest = self._held.lstrip() if self._after_marker else self._held
+        return "" if rest.lower() in self._endings else rest
+
+    def _skip_reasoning(self, text: str) -> str:
+        """The start of the answer, if `text` reaches it."""
+        at = 0
+        while True:
+            match = NEXT_MARKER.search(text, at)
+            if not self.thinking:
+                before = text[at : match.start() if match else None]
+                if len(before) - len(before.lstrip()) > self._limits.max_whitespace:
+                    raise self._limits.exceeded("max_whitespace", "A run of whitespace")
+                if before.strip() or (match and match[0].lower() in _ENDINGS):
+                    self._answering = True
+                    return text[at:].lstrip() if self._after_marker else text[at:]
+            if match is None or match["cut"]:
+                self._held = (match[0] if match else "") if self.thinking else text[at:]
+                return ""
+            at, self._after_marker = match.end(), True
+            self._awaited = awaited_after(match[0], self._awaited)
+            if not self.thinking:
+                self._endings = _WRAPPERS.get(match[0].lower(), self._endings)
+
+    def _hold_ending(self, text: str) -> str:
+        """A wrapper's ending is dropped only at the reply's very end, so wait to see."""
+        start = text.rfind("<")
+        if start < 0 or not any(end.startswith(text[start:].lower()) for end in self._endings):
+            return text
+        self._held = text[start:]
+        return text[:start]
