@@ -128,7 +128,7 @@ def trial(seed, real, name, repairing):
         max_tokens=400,
         temperature=0,
     )
-    whole_only = mock.patch("dripstone.run.loop.plan_repair", return_value=None)
+    whole_only = mock.patch("dripstone.corrections.corrector.sites_of", return_value=None)
     with nullcontext() if repairing else whole_only:
         stream = (agent.stream_iterable if many else agent)(f"Extract the data.\n\n{text}")
         try:

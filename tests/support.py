@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from pydantic import BaseModel, Field
+from pydantic_core import to_jsonable_python
 
 from dripstone import Agent, Complete, Delta, DripstoneError, Item, Reset, Started
 from dripstone.testing import ScriptedProvider
@@ -135,3 +136,16 @@ def fold(document, patch):
             assert parent is root or last not in parent
             parent[last] = change["value"]
     return root[""]
+
+
+async def output_of(model, *replies, many=False, **options):
+    """The output as JSON data, when exactly these replies are used."""
+    agent = scripted(*replies, output_model=model, **options)
+    result = await (agent.stream_iterable if many else agent)("go").collect()
+    assert len(agent.provider.requests) == len(replies)
+    return to_jsonable_python(result.output, by_alias=False)
+
+
+def asked(agent, request=1):
+    """The keys of the schema in that request."""
+    return list(agent.provider.requests[request].output_schema.json_schema["properties"])

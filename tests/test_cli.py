@@ -225,12 +225,18 @@ def test_a_cell_that_starts_like_a_formula_stays_text(run, server):
     assert rows[0] == ["'=a.txt", "'=1+1", "-1", '["a"]']
 
 
-def test_a_withdrawn_item_is_reported(run, server):
-    server.play({"items": [ADA, GRACE | {"age": "?"}]}, {"items.1.age": {"withdraw": True}})
-    write({"a.txt": "one"})
-    _, out, err = run("a.txt", "--many", schema="name, age int")
-    assert json.loads(out) == [ADA]
-    assert 'withdrew item 1: {"name": "Grace"' in err
+@pytest.mark.parametrize("reply", [{"items.1.age": {"withdraw": True}}, {"items": [ADA]}])
+def test_an_invalid_item_fails_its_list_or_is_dropped_in_the_open(run, server, reply):
+    first = {"items": [ADA, GRACE | {"age": "?"}]}
+    Path("a.txt").write_text("Ada is 36. Grace will not say.")
+    server.play(lambda request: first if len(request.body["messages"]) < 3 else reply)
+    code, out, err = run("a.txt", "--many", "-s", "name, age int")
+    assert (code, out) == (1, "")
+    assert "1.age" in err
+
+    code, out, err = run("a.txt", "--many", "-s", "name, age int", "--drop-invalid")
+    assert (code, json.loads(out)) == (0, [ADA])
+    assert 'left out 1: {"name": "Grace"' in err
 
 
 def test_a_class_in_a_module_is_a_schema(run):

@@ -1,11 +1,13 @@
 import json
 import re
 from decimal import Decimal
-from typing import Annotated
+from functools import reduce
+from operator import getitem
+from typing import Annotated, Literal
 
 import jsonschema
 import pytest
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from dripstone import ModelRetry, Repair, TruncatedError
@@ -13,14 +15,10 @@ from dripstone.testing import Reply, fragments
 from tests import wires
 from tests.cases.models import Booking, Filters, Invoice, Outline, Profile, Setting, Step
 from tests.cases.schemas import Offices
-from tests.support import ADA, GRACE, LINUS, Person, drain, held, outline, scripted
+from tests.support import ADA, GRACE, LINUS, Person, asked, drain, held, outline, scripted
 
 YOUNG = GRACE | {"age": 4}
 STAY = {"guest": "Mira Okonde", "arrive": "2025-06-09", "leave": "2025-06-12"}
-
-
-def asked(agent, request=1):
-    return list(agent.provider.requests[request].output_schema.json_schema["properties"])
 
 
 async def test_one_bad_item_in_two_hundred_costs_a_few_tokens_and_no_second_validation():
@@ -158,18 +156,23 @@ async def test_only_the_failing_values_are_asked_for_under_their_own_schema(mode
     result = await agent("go").collect()
     assert asked(agent) == list(fix)
     jsonschema.validate(fix, agent.provider.requests[1].output_schema.json_schema)
-    assert [repair.after for repair in result.attempts[1].repairs] == list(fix.values())
+    mended = json.loads(json.dumps(first))
+    paths = dict.fromkeys(problem.path for problem in result.attempts[0].errors)
+    for path, value in zip(paths, fix.values(), strict=True):
+        reduce(getitem, path[:-1], mended)[path[-1]] = value
+    assert result.output == TypeAdapter(model).validate_python(mended)
+    assert result.attempts[1].repairs
 
 
-async def test_an_item_may_be_withdrawn_and_the_record_shows_it():
+async def test_with_drop_invalid_an_item_may_be_withdrawn_and_the_record_shows_it():
     nameless = {"name": None, "age": 2}
     fix = {"items.1.name": "Bo", "items.1.age": {"withdraw": True}, "items.3.age": 40}
-    agent = scripted({"items": [ADA, nameless, LINUS, YOUNG]}, fix)
+    agent = scripted({"items": [ADA, nameless, LINUS, YOUNG]}, fix, drop_invalid=True)
     events, _ = await drain(agent.stream_iterable("go"))
     assert held(events) == [Person(**each) for each in (ADA, LINUS, GRACE)]
     assert events[-1].result.attempts[1].repairs == (
-        Repair("replaced", (3, "age"), 4, 40),
         Repair("withdrawn", (1,), nameless, None),
+        Repair("replaced", (3, "age"), 4, 40),
     )
     jsonschema.validate(fix, agent.provider.requests[1].output_schema.json_schema)
 
@@ -191,7 +194,7 @@ async def test_a_fault_that_only_shows_after_a_repair_is_repaired_in_turn():
     assert (await agent("go").collect()).output == Trip(title="t", stay=STAY)
 
 
-@pytest.mark.parametrize("reply", [{"items.1.age": 5}, {"age": 40}, "Sorry", {"items": [GRACE]}])
+@pytest.mark.parametrize("reply", [{"items.1.age": 5}, {"age": 40}, "Sorry", {"items": [ADA]}])
 async def test_after_a_failed_repair_the_whole_answer_is_asked_for(reply):
     agent = scripted({"items": [ADA, YOUNG, LINUS]}, reply, {"items": [ADA, GRACE, LINUS]})
     events, _ = await drain(agent.stream_iterable("go"))
@@ -212,15 +215,30 @@ async def test_some_faults_need_the_whole_answer(model, first, whole):
     assert agent.provider.requests[1].output_schema == agent.provider.requests[0].output_schema
 
 
-@pytest.mark.parametrize("whole", [[ADA, GRACE], [LINUS, GRACE], [ADA], [GRACE, ADA, LINUS]])
-async def test_a_whole_valid_answer_to_a_repair_is_taken(whole):
+@pytest.mark.parametrize("whole", [[ADA, GRACE], [LINUS, GRACE], [GRACE], [GRACE, ADA, LINUS]])
+async def test_a_whole_answer_to_a_repair_gives_only_the_value_that_was_wrong(whole):
     agent = scripted({"items": [ADA, YOUNG]}, {"items": whole})
     events, _ = await drain(agent.stream_iterable("go"))
-    assert held(events) == events[-1].result.output == [Person(**each) for each in whole]
-    assert ("reset abandoned" in outline(events)) == (whole[0] != ADA)
+    assert held(events) == events[-1].result.output == [Person(**ADA), Person(**GRACE)]
+    assert "reset abandoned" not in outline(events)
 
     events, _ = await drain(scripted(YOUNG, ADA)("go"))
-    assert held(events) == ADA
+    assert held(events) == {"name": "Grace", "age": 36}
+
+
+async def test_a_long_list_of_choices_is_given_once_however_many_items_are_wrong():
+    class Sale(BaseModel):
+        number: int
+        product: Literal[tuple(f"product {n:03}" for n in range(150))]
+
+    wrong = [{"number": n, "product": "?"} for n in range(64)]
+    fix = {f"items.{n}.product": "product 007" for n in range(64)}
+    agent = scripted({"items": wrong}, fix, output_model=Sale)
+    await agent.stream_iterable("go").collect()
+    request = agent.provider.requests[1]
+    jsonschema.validate(fix, request.output_schema.json_schema)
+    assert json.dumps(request.output_schema.json_schema).count("product 149") == 1
+    assert request.messages[-1].text.count("product 001") == 1
 
 
 async def test_part_of_an_answer_is_not_taken_for_all_of_it():
@@ -246,22 +264,24 @@ CITIES = {"Paris": 2, "Rome": 3, "Buenos Aires": 3}
 
 
 @pytest.mark.parametrize(
-    ("model", "first", "part", "whole"),
+    ("model", "first", "part", "whole", "calls"),
     [
-        (Contact, CONTACT, {"home": {"floor": 3}}, MOVED),
-        (Contact, CONTACT, CONTACT | {"home": {"floor": 3}}, MOVED),
-        (Contact, CONTACT, {"name": "Ada Lovelace"}, MOVED),
-        (Contact, CONTACT, {}, MOVED),
-        (Contact, CONTACT | {"home": "London"}, {"home": {"home": HOME}}, MOVED),
-        (dict[str, int], CITIES | {"東京": "many"}, {"東京": 14}, CITIES | {"東京": 14}),
-        (list[Place], {"items": [HOME]}, {"items": [{"floor": 3}]}, [MOVED["home"]]),
-        (list[Place], {"items": [HOME]}, {"items": []}, [MOVED["home"]]),
-        (list[Contact], [json.dumps([MOVED, CONTACT])], json.dumps([{}, MOVED]), [MOVED, MOVED]),
-        (list[Person], {"items": [YOUNG, ADA | {"age": 3}]}, {"items": [ADA]}, [GRACE, ADA]),
+        (Contact, CONTACT, {"home": {"floor": 3}}, MOVED, 2),
+        (Contact, CONTACT, CONTACT | {"home": {"floor": 3}}, MOVED, 2),
+        (Contact, CONTACT, {"name": "Ada Lovelace"}, MOVED, 3),
+        (Contact, CONTACT, {}, MOVED, 3),
+        (Contact, CONTACT | {"home": "London"}, {"home": {"home": HOME}}, MOVED, 3),
+        (dict[str, int], CITIES | {"東京": "many"}, {"東京": 14}, CITIES | {"東京": 14}, 2),
+        (list[Place], {"items": [HOME]}, {"items": [{"floor": 3}]}, [MOVED["home"]], 2),
+        (list[Place], {"items": [HOME]}, {"items": []}, [MOVED["home"]], 3),
+        (list[Contact], [json.dumps([MOVED, CONTACT])], json.dumps([{}, MOVED]), [MOVED, MOVED], 3),
+        (list[Person], {"items": [YOUNG, ADA | {"age": 3}]}, {"items": [ADA]}, [GRACE, ADA], 3),
     ],
 )
 @pytest.mark.parametrize("watched", [True, False])
-async def test_corrections_in_the_answers_form_lose_nothing(model, first, part, whole, watched):
+async def test_corrections_in_the_answers_form_lose_nothing(
+    model, first, part, whole, calls, watched
+):
     many = watched and type(whole) is list
     replies = first, part, json.dumps(whole)
     agent = scripted(*replies, output_model=model.__args__[0] if many else model)
@@ -269,14 +289,7 @@ async def test_corrections_in_the_answers_form_lose_nothing(model, first, part, 
     if watched:
         await drain(stream)
     result = await stream.collect()
-    assert (to_jsonable_python(result.output), len(result.attempts)) == (whole, 3)
-
-
-async def test_a_whole_answer_may_leave_out_what_was_empty_unknown_or_wrong():
-    first = {"name": None, "note": "not a field", "home": HOME}
-    whole = {"home": {"street": HOME["street"]}}
-    result = await scripted(first, whole, output_model=Contact)("go").collect()
-    assert result.output == Contact(**whole)
+    assert (to_jsonable_python(result.output), len(result.attempts)) == (whole, calls)
 
 
 async def test_a_nested_object_with_none_of_its_keys_is_repaired_and_not_emptied():
@@ -289,7 +302,8 @@ async def test_a_nested_object_with_none_of_its_keys_is_repaired_and_not_emptied
 @pytest.mark.parametrize("start", ['{"items": [oops, ', '{"items": ['], ids=["syntax", "all bad"])
 async def test_reading_stops_once_a_reply_is_beyond_saving_and_feedback_stays_small(start):
     bad = json.dumps({"name": "x" * 500, "age": 1}) + ","
-    agent = scripted([start, *[bad] * 1000, "]}"], {"items": [ADA]})
+    mended = {"items": [{"name": "x" * 500, "age": 20}] * 1000}
+    agent = scripted([start, *[bad] * 1000, "]}"], json.dumps(mended))
     result = await agent.stream_iterable("go").collect()
     assert len(result.attempts[0].text) < 40_000
     assert result.attempts[0].usage.unreported

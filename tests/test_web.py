@@ -250,7 +250,7 @@ HIDING = {
         {"replies": [TICKET | {"replies": [TICKET]}], **TICKET},
         {"replies": [SHOWN | {"replies": [SHOWN]}], **SHOWN},
     ),
-    "misspelt key": (Ticket, {"internalNote": {"a": [PRIVATE]}, **SHOWN}, SHOWN),
+    "misspelt key": (Ticket, {"internalNote": {"a": [PRIVATE]}, **TICKET}, SHOWN),
     "extras": (OpenTicket, TICKET | {"more": [1]}, SHOWN | {"more": [1]}),
     "aliases": (
         Aliased,
@@ -260,7 +260,7 @@ HIDING = {
     "shared key": (SharedKey, {"note": PRIVATE}, {}),
     "object for text": (Ticket, {"reply": TICKET}, {}),
     "list for record": (holding(Ticket), {"x": [TICKET]}, {}),
-    "text for record": (list[Ticket | int], [json.dumps(SHOWN | {"x": PRIVATE})], [SHOWN]),
+    "text for record": (list[Ticket | int], [json.dumps(TICKET | {"x": PRIVATE})], [SHOWN]),
     "tag first": (
         list[Notes],
         [
@@ -323,8 +323,8 @@ async def test_patches_carry_only_what_the_type_would_serialise_as_written(case,
     body, folded = await streamed(output_model, answer, size)
     assert b"#" not in body
     assert folded == shown
-    ending = "error" if case in ("object for text", "list for record") else "complete"
-    assert events_in(body)[-1]["type"] == ending
+    refused = "object for text", "list for record", "key of another arm"
+    assert events_in(body)[-1]["type"] == ("error" if case in refused else "complete")
 
 
 class WithPrivateAttribute(BaseModel):

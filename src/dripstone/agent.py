@@ -125,7 +125,7 @@ class Agent(AgentSettings[Output]):
         from dripstone.streams.stream import Stream
 
         run = Run(self._prepared, conversation(history or (), prompt), options)
-        return Stream(run, self._prepared.output)
+        return Stream(run, self._prepared.output, options.many)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_prepared"}

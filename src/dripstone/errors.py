@@ -46,7 +46,12 @@ class ProviderError(DripstoneError):
 
 
 class InvalidOutputError(DripstoneError):
-    """No answer was accepted within `max_iter` model calls."""
+    """No answer was accepted within `max_iter` calls, or the source has no valid one."""
+
+    def __init__(self, message: str, *, items: Sequence[Any] = ()) -> None:
+        super().__init__(message)
+        self.items = list(items)
+        """The valid items of the list that failed."""
 
 
 class TruncatedError(DripstoneError):

@@ -43,6 +43,8 @@ class AgentSettings(Generic[Output]):
     tools: Sequence[Callable[..., Any]] = ()
     checks: Sequence[Callable[..., Any]] = ()
     """Run on the validated output, or on each item. They raise `ModelRetry` to reject it."""
+    drop_invalid: bool = False
+    """Whether a list may be accepted without an item that cannot be made valid."""
     max_iter: int = 10
     """The most model calls in one run, corrections and tool rounds included."""
     max_tokens: int | None = None

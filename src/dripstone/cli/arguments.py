@@ -46,6 +46,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add = extract.add_argument_group("what to extract").add_argument
     add("-s", "--schema", required=True, help="shorthand, a JSON Schema file, or module:Class")
     add("--many", action="store_true", help="a list of records from each document")
+    add("--drop-invalid", action="store_true", help="accept a list without its invalid items")
     add("-p", "--prompt", help="instructions for the model")
 
     add = extract.add_argument_group("model").add_argument

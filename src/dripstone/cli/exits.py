@@ -35,6 +35,7 @@ _OPTIONS = {
     "base_url": "--base-url",
     "max_total_tokens": "--max-total-tokens",
     "max_tokens": "--max-tokens",
+    "drop_invalid=True": "--drop-invalid",
     "max_iter": "--max-iter",
     "timeout=": "--timeout ",
     "See .attempts. ": "",

@@ -43,6 +43,7 @@ class Job:
             system_prompt=arguments.prompt,
             base_url=arguments.base_url,
             max_tokens=arguments.max_tokens,
+            drop_invalid=arguments.drop_invalid,
             max_iter=arguments.max_iter,
             limits=Limits(max_total_tokens=arguments.max_total_tokens if self.is_single else None),
         )
@@ -74,7 +75,7 @@ class Job:
         for repair in (each for attempt in result.attempts for each in attempt.repairs):
             if repair.kind == "withdrawn":
                 item = clip(json.dumps(repair.before, ensure_ascii=False), 200)
-                self.say(f"{source}: the model withdrew item {dotted(repair.path)}: {item}")
+                self.say(f"{source}: left out {dotted(repair.path)}: {item}")
         outputs = result.output if self.arguments.many else [result.output]
         return [as_json_data(each, self._output, by_alias=None) for each in outputs]
 

@@ -1,5 +1,6 @@
 """A result as the journal stores it (format 1), and back. The prompt itself is not stored."""
 
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -8,9 +9,17 @@ from dripstone.attempts import Attempt, Problem, Repair, ToolCall, Usage
 from dripstone.journal.snapshot import restore, snapshot
 from dripstone.messages import Message, Replay
 from dripstone.output.output_type import OutputType
-from dripstone.protocols.wire import encode
+from dripstone.parsing.values import WrittenFloat
 from dripstone.results import RunResult
 from dripstone.run.options import RunOptions
+
+# A number that a validator was given with all its digits must come back with them.
+_encode = msgspec.json.Encoder(
+    decimal_format="number", enc_hook=lambda written: Decimal(repr(written))
+).encode
+_decode = msgspec.json.Decoder(
+    float_hook=lambda text: WrittenFloat(text) if repr(float(text)) != text else float(text)
+).decode
 
 
 def write_record(result: RunResult[Any], data: Any) -> str:
@@ -40,14 +49,14 @@ def write_record(result: RunResult[Any], data: Any) -> str:
     }
     if not isinstance(result.output, Message) and (state := snapshot(result.output)) != data:
         record["snapshot"] = state
-    return encode(record).decode()
+    return _encode(record).decode()
 
 
 def read_record(
     text: str, prompt: Message, output: OutputType | None, options: RunOptions
 ) -> RunResult[Any] | None:
     """None if the output cannot be made as it was, as when a validator has become stricter."""
-    record = msgspec.json.decode(text)
+    record = _decode(text)
     value: Any = Message("assistant", data := record["answer"])
     if output is not None:
         stored, context = record.get("snapshot", data), options.validation_context

@@ -7,7 +7,7 @@ description, and validation enforces it. A schema that strict mode cannot hold i
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -233,14 +233,6 @@ def _children(node: Node) -> Iterator[Node]:
         children = node.get(key, ())
         listed = children.values() if isinstance(children, dict) else children
         yield from (child for child in listed if isinstance(child, dict))
-
-
-def has_optional_record(nodes: Iterable[Node]) -> bool:
-    """Whether any of these is, or holds, an object whose fields may all be left out."""
-    return any(
-        ("properties" in node and not node.get("required")) or has_optional_record(_children(node))
-        for node in nodes
-    )
 
 
 def _refs(node: Node) -> set[str]:

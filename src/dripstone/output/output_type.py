@@ -1,26 +1,21 @@
 """A type that the model is asked for: its schema, and validation that says where it failed."""
 
 import re
+from collections.abc import Generator, Iterable
 from functools import cached_property, lru_cache
-from typing import Any
+from types import GenericAlias
+from typing import Any, get_args, get_origin
 
-from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter, ValidationError
+from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import PydanticSerializationError, to_json
 
-from dripstone.attempts import Problem, clip, dotted
 from dripstone.errors import ConfigurationError
-from dripstone.output.dialects import has_optional_record
-from dripstone.output.losses import foreign_objects
+from dripstone.output.audit import Audit
 from dripstone.output.references import resolved
-from dripstone.output.shapes import Array, Choice, Core, Map, Record, Shape, Shapes
+from dripstone.output.shapes import Array, Core, Map, Record, Shape, Shapes
+from dripstone.output.validation import Invalid, validate_part
 from dripstone.parsing.expected import Expected
 from dripstone.parsing.values import Json
-
-
-class Invalid(Exception):
-    def __init__(self, *problems: Problem) -> None:
-        self.problems = problems
 
 
 class _WithoutFieldTitles(GenerateJsonSchema):
@@ -34,6 +29,9 @@ def json_schema_of(core: Core) -> dict[str, Any]:
 
 class OutputType:
     def __init__(self, annotation: Any) -> None:
+        if get_origin(annotation) in (Iterable, Generator) and get_args(annotation):
+            # Pydantic would give an iterator that can be read only once.
+            annotation = GenericAlias(list, get_args(annotation)[:1])
         try:
             adapter: TypeAdapter[Any] = TypeAdapter(annotation)
             adapter.rebuild()
@@ -45,6 +43,7 @@ class OutputType:
             ) from error
         self.annotation = annotation
         self.adapter = adapter
+        self._validator: Any = adapter.validator
         self.shapes = Shapes(adapter.core_schema)
         self.shape = self.shapes.root
         name = getattr(annotation, "__name__", "answer")
@@ -85,63 +84,18 @@ class OutputType:
     def as_list(self) -> "OutputType":
         return OutputType(list[self.annotation])  # type: ignore[name-defined]
 
-    def validate(self, data: Json, context: Any) -> Any:
-        """Validate conformed data in JSON mode, where strict types take dates and tuples."""
-        if foreign := foreign_objects(data, self.shape, deep=self._has_optional_records):
-            raise Invalid(*foreign)
+    def validate(self, data: Json, context: Any, audit: bool = False) -> Any:
+        """The output for conformed data. Raises `Invalid`. See `Conformer.needs_audit`."""
+        output, failures = None, []
         try:
-            text = to_json(data)
-        except PydanticSerializationError as error:
-            raise Invalid(Problem((), f"The text is not valid Unicode: {error}")) from None
-        try:
-            return self.adapter.validate_json(text, context=context)
-        except ValidationError as error:
-            details = error.errors(include_url=False, include_context=False, include_input=False)
-        problems = (self._problem(data, each["loc"], each["msg"]) for each in details)
-        raise Invalid(*dict.fromkeys(problems))
-
-    @cached_property
-    def _has_optional_records(self) -> bool:
-        """Without one, Pydantic misses a required key, and the data need not be walked."""
-        return has_optional_record([self.json_schema, *self.json_schema.get("$defs", {}).values()])
-
-    def _problem(self, data: Json, location: tuple[str | int, ...], message: str) -> Problem:
-        """Follow Pydantic's location through the data, as far as it names one value for certain."""
-        path: list[str | int] = []
-        shape: Shape | None = self.shape
-        steps = list(location)
-        while steps and shape is not None:
-            if type(shape) is Choice:
-                # A location under a union starts with the name of a choice, which is not a key.
-                tagged = shape.inner["type"] == "tagged-union" and type(data) is dict
-                records = shape.tagged(data) if tagged else []
-                if len(records) != 1:
-                    break
-                shape, steps = records[0], steps[1:]
-                continue
-            step = _step_in(data, shape, steps)
-            if step is None:
-                break
-            path.append(step)
-            shape, steps = shape.child(step), steps[1:]
-            data = data.get(step) if type(data) is dict else data[step]
-        detail = f"{clip(dotted(tuple(steps)), 200)}: " if steps else ""
-        return Problem(tuple(path), detail + clip(message.removeprefix("Value error, "), 500))
-
-
-def _step_in(data: Json, shape: Shape, steps: list[str | int]) -> str | int | None:
-    step = steps[0]
-    if type(shape) is Array and type(data) is list:
-        # A validator that runs first may have dropped or reordered items.
-        return step if type(step) is int and step < len(data) and not shape.rewritten else None
-    if type(data) is not dict or type(step) is not str:
-        return None
-    if type(shape) is Record:
-        field = shape.by_key.get(step) or shape.fields.get(step)
-        if field is None or (shape.rewritten and field.key_in(data) not in data):
-            return None
-        return field.key_in(data)
-    return step if type(shape) is Map and step in data and steps[1:2] != ["[key]"] else None
+            output = validate_part(self.shape, data, context, self._validator)
+        except Invalid as invalid:
+            failures = [*invalid.problems]
+        if audit or failures:
+            found = Audit(data, self.shape, context, failures)
+            if found.problems:
+                raise Invalid(*found.problems, strays=found.strays)
+        return output
 
 
 def _keys(shapes: list[Shape]) -> frozenset[str]:

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 from pydantic_core import SchemaValidator, to_json
 
+from dripstone.output.traits import Traits
 from dripstone.parsing.values import Json
 
 Core: TypeAlias = Any
@@ -49,6 +50,10 @@ class Shape:
         self.nullable = "nullable" in kinds
         self.rewritten = bool(kinds & {"function-before", "function-wrap"})
         """A validator sees the value first, so it may take other forms too."""
+        self.has_code = self.rewritten or any(
+            layer["type"] == "function-after" or layer.get("post_init") for layer in peeled
+        )
+        """The user's code runs on the value, so the output may not mirror the JSON."""
 
     def narrow(self, value: Json) -> "Shape | None":
         """The shape that this value has, if it can be told."""
@@ -68,6 +73,49 @@ class Shape:
     @cached_property
     def takes_text(self) -> bool:
         return any(type(shape) in (Shape, Text) or shape.rewritten for shape in self.choices)
+
+    @cached_property
+    def takes_null(self) -> bool:
+        return self.nullable or any(
+            each.nullable
+            or type(each) is Shape
+            or each.inner["type"] == "none"
+            or (isinstance(each, Scalar) and None in each.constants)
+            for each in self.choices
+        )
+
+    def takes_kind_of(self, value: Json) -> bool:
+        """Whether an object, an array or a plain value, whichever this is, has a place here."""
+        containers: dict[type, tuple[type, ...]] = {dict: (Record, Map), list: (Array,)}
+        kinds = containers.get(type(value), (Text, Scalar))
+        return self.intercepted or any(type(each) in (Shape, *kinds) for each in self.choices)
+
+    @cached_property
+    def intercepted(self) -> bool:
+        """Whether this shape, or one of its choices, is `rewritten`."""
+        return self.rewritten or any(each.rewritten for each in self.choices)
+
+    @cached_property
+    def scalar_kinds(self) -> frozenset[str]:
+        return frozenset(each.kind for each in self.choices if isinstance(each, Scalar))
+
+    @cached_property
+    def is_moment(self) -> bool:
+        """Whether a date or a time is the only thing that a number could be taken for."""
+        return bool(self.scalar_kinds & {"date", "datetime", "time"}) and not (
+            self.scalar_kinds & {"int", "float", "decimal"}
+            or any(type(each) in (Shape, Text) for each in self.choices)
+        )
+
+    @property
+    def traits(self) -> Traits:
+        return self._shapes.traits
+
+    @cached_property
+    def validator(self) -> SchemaValidator:
+        """For this part of the type alone. A lazy iterable is validated at once, as a list."""
+        core = self.inner | {"type": "list"} if self.inner["type"] == "generator" else self.core
+        return SchemaValidator(self._shapes.with_definitions(core))
 
 
 class Text(Shape):
@@ -135,6 +183,9 @@ class Field:
     core: Core = None
     """Pydantic's schema of the field, with its description and how it is serialised."""
 
+    nested: tuple[tuple[str | int, ...], ...] = ()
+    """Its `AliasPath`s. The schema cannot express them, and shows the field under its name."""
+
     def key_in(self, value: dict[str, Json]) -> str:
         return next((key for key in self.keys if key in value), self.keys[0])
 
@@ -157,16 +208,15 @@ class Record(Shape):
     def _field(self, name: str, field: Core) -> Field:
         alias = field.get("validation_alias") or name
         paths = [[alias]] if type(alias) is str else alias if type(alias[0]) is list else [alias]
-        keys = [path[0] for path in sorted(paths, key=len)]
+        keys = [path[0] for path in paths if len(path) == 1] or [name]
+        nested = tuple(tuple(path) for path in paths if len(path) > 1)
         if self._config.get("validate_by_alias") is False:
             keys = [name]
         elif self._config.get("validate_by_name"):
             keys.append(name)
-        # Under an AliasPath, the key holds something that encloses the field.
-        core = field["schema"] if min(map(len, paths)) == 1 else ANY
         required = field.get("required", True) and field["schema"]["type"] != "default"
-        shape = self._shapes.of(core)
-        return Field(name, tuple(dict.fromkeys(keys)), shape, required, field)
+        shape = self._shapes.of(field["schema"])
+        return Field(name, tuple(dict.fromkeys(keys)), shape, required, field, nested)
 
     @cached_property
     def by_key(self) -> dict[str, Field]:
@@ -174,7 +224,11 @@ class Record(Shape):
 
     @cached_property
     def keys(self) -> frozenset[str]:
-        return frozenset(self.by_key)
+        return frozenset(self.by_key) | {path[0] for _, path in self.alias_paths}
+
+    @cached_property
+    def alias_paths(self) -> list[tuple[Field, Any]]:
+        return [(field, path) for field in self.fields.values() for path in field.nested]
 
     @property
     def keeps_extras(self) -> bool:
@@ -225,6 +279,12 @@ class Choice(Shape):
         ]
         return [(r, [r.fields[name] for name in names]) for r in records] if names else []
 
+    def rivals(self, value: Json) -> list[Shape]:
+        """The choices that are containers of this value's kind, unless its tags rule them out."""
+        if type(value) is dict:
+            return [*self.tagged(value)] if self._tags else self._of(Record, Map, Shape)
+        return self._of(Array, Shape) if type(value) is list else []
+
     def tagged(self, value: Json) -> list[Record]:
         """The records that the tags in this object leave possible."""
         return [
@@ -265,8 +325,11 @@ class Choice(Shape):
         for name in dict.fromkeys(name for record in objects for name in record.fields):
             same = [record.fields[name] for record in objects if name in record.fields]
             keys = tuple(dict.fromkeys(key for field in same for key in field.keys))
+            nested = tuple(path for field in same for path in field.nested)
             shape = self._shapes.of(_union([field.shape.core for field in same]))
-            merged.fields[name] = Field(name, keys, shape, all(field.required for field in same))
+            merged.fields[name] = Field(
+                name, keys, shape, all(field.required for field in same), None, nested
+            )
         return merged
 
     @cached_property
@@ -289,12 +352,21 @@ class Shapes:
         self.definitions: dict[str, Core] = {}
         self._known: dict[int, Shape] = {}  # each shape holds its core, so ids stay unique
         self.root = self.of(core)
+        self.traits = Traits(core)
 
     def of(self, core: Core) -> Shape:
         shape = self._known.get(id(core))
         if shape is None:
             shape = self._known[id(core)] = self._build(core)
         return shape
+
+    def with_definitions(self, core: Core) -> Core:
+        """A part of the type as a schema that stands on its own."""
+        if core["type"] == "definitions":
+            return core
+        if core.get("ref") in self.definitions:
+            core = {"type": "definition-ref", "schema_ref": core["ref"]}
+        return {"type": "definitions", "schema": core, "definitions": [*self.definitions.values()]}
 
     def _build(self, core: Core) -> Shape:
         peeled, inner = [], core
@@ -326,3 +398,6 @@ class Shapes:
         if kind == "chain":
             return core["steps"][0]
         return core[_WRAPPERS[kind]] if kind in _WRAPPERS else None
+
+
+ANYTHING = Shapes(ANY).root

@@ -22,7 +22,7 @@ _SWALLOWED_END = re.compile(rf"(?s:.*)\n{LONE_CLOSER}")
 _SWALLOWED_BRACKET = re.compile(r"(?i)(?<=[\s\S])\[(?:think)?\Z").search
 _AT_START = re.compile(r"[\ufeff\s]*(?:```\w*\s*)?").fullmatch
 _AFTER_FENCE = re.compile(r"```\w*\s*\Z").search
-_PLACEHOLDER = re.compile(r"[<…]|\.\.\.|str(ing)?|int(eger)?|number|float|bool(ean)?").fullmatch
+is_placeholder = re.compile(r"[<…]|\.\.\.|str(ing)?|int(eger)?|number|float|bool(ean)?").fullmatch
 _TAIL = 64
 
 
@@ -55,8 +55,9 @@ class Finder:
         self.rows: list[Json] = []
         self.live: Parser | None = None
         """The parser of what is most likely the answer."""
-        self.broken: str | None = None
+        self.broken: Malformed | None = None
         """Why something that was meant as the answer cannot be read."""
+        self.broken_parser: Parser | None = None
         self.near_miss: Json | Malformed = None
         """The likeliest explanation if no answer turns up."""
         self._prose: list[str] = []
@@ -221,9 +222,10 @@ class Finder:
             if self._held:
                 self._add_prose(self._release())
             return
-        template = not parser.value and _PLACEHOLDER(error.found)  # {"name": <string>}
+        template = not parser.value and is_placeholder(error.found)  # {"name": <string>}
         if not template and self.was_answer(parser):
-            self.broken = self.broken or str(error)
+            if self.broken is None:
+                self.broken, self.broken_parser = error, parser
             self._answered = True
             if self._first:
                 self.hopeless_from = self.length - after

@@ -3,7 +3,6 @@
 import re
 from itertools import dropwhile
 
-from dripstone.parsing.expected import Expected, Fit
 from dripstone.parsing.finder import Finder
 from dripstone.parsing.values import Json
 
@@ -27,26 +26,15 @@ def has_rival(finder: Finder, answer: Json, prose_after: str) -> bool:
     later = [*dropwhile(lambda value: value is not answer, found)][1:]
     if finder.parser and type(unclosed := finder.parser.value) is list:
         later.append([*unclosed, ...])
-    return (
-        bool(_BROKEN_LIST(prose_after))
-        or any(_is_other_list(value, items, expected) for value in later)
-        or (items is not answer and _spills(answer, items, expected))
+    return bool(_BROKEN_LIST(prose_after)) or (
+        not expected.item_keys and any(is_other_list(value, items) for value in later)
     )
 
 
-def _is_other_list(value: Json, items: list[Json], expected: Expected) -> bool:
+def is_other_list(value: Json, items: list[Json]) -> bool:
     """For lists of plain values. Objects are told by their keys."""
-    if expected.item_keys or type(value) is not list or not value or value == items:
+    if type(value) is not list or not value or value == items:
         return False
     is_citation = len(value) == 1 and type(value[0]) is int
     kinds = {*map(type, value[:1] + items[:1])}
     return not is_citation and (len(kinds) == 1 or kinds == {int, float})
-
-
-def _spills(envelope: dict[str, Json], items: list[Json], expected: Expected) -> bool:
-    """Whether an envelope has items outside its list. A title or a count there is harmless."""
-    beside = {key: value for key, value in envelope.items() if value is not items}
-    return len(expected.item_keys & beside.keys()) > 1 or any(
-        expected.fit(value) is Fit.STRONG or _is_other_list(value, items, expected)
-        for value in beside.values()
-    )

@@ -1,10 +1,60 @@
 """JSON data that remembers how its numbers were written."""
 
 import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, TypeAlias
 
 Json: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class Unread:
+    """Stands in broken JSON for a value that had begun, but may not have been read to its end."""
+
+    start: Json = None
+
+
+def is_empty(value: Json) -> bool:
+    """Whether a value says nothing. Zero and false do say something."""
+    return value is None or (not value and type(value) in (str, list, dict))
+
+
+def members(value: Json) -> Iterable[tuple[str | int, Json]]:
+    """The keys or indexes of a container, each with its value."""
+    if type(value) is dict:
+        return value.items()
+    return enumerate(value) if type(value) is list else ()
+
+
+def leaves(value: Json) -> Iterator[Json]:
+    """The strings, numbers and booleans at any depth, but for empty ones."""
+    if type(value) in (dict, list):
+        for _, member in members(value):
+            yield from leaves(member)
+    elif not is_empty(value):
+        yield value
+
+
+def spelling(leaf: Json) -> str:
+    """A plain value in a form that the usual slips and coercions, such as "1" for 1.0, keep."""
+    return str(leaf).strip().casefold().removesuffix(".0")
+
+
+class WrittenFloat(float):
+    """A float that prints as it was written, so that a `Decimal` made from it has every digit."""
+
+    __slots__ = ("_text",)
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return WrittenFloat, (self._text,)
 
 
 class Digits:

@@ -27,7 +27,7 @@ class Unreadable(Exception):
 
 
 def verdict(finder: Finder, text: str, cut: bool) -> Json:
-    """The answer in `text`, which `finder` has read. `cut` means it hit the token limit."""
+    """The answer in `text`, still in any envelope. `cut` means that it hit the token limit."""
     expected, parsing = finder.expected, finder.parsing
     if finder.broken:
         raise Unreadable(f"The reply is not valid JSON: {finder.broken}.")
@@ -57,7 +57,7 @@ def verdict(finder: Finder, text: str, cut: bool) -> Json:
 def _unrivalled(finder: Finder, answer: Json, prose_after: str) -> Json:
     if has_rival(finder, answer, prose_after):
         raise Unreadable(TWO_ANSWERS)
-    return finder.expected.unwrap(answer)
+    return answer
 
 
 def _answers(finder: Finder) -> tuple[list[Found], str]:
@@ -117,7 +117,7 @@ def _bare_value(finder: Finder, text: str, cut: bool) -> Json:
     if len(pieces := body.split("```")) == 3:
         body = pieces[1].removeprefix("json")
     body = body.strip("\ufeff \t\r\n")
-    if body[:1] not in "{[" and not finder.thinking and not (cut and body[-1] != '"'):
+    if body[:1] not in "{[" and not (cut and body[-1] != '"'):
         with suppress(Malformed):
             value = finder.parsing.parse(body)
             return value if finder.expected.text else finder.parsing.unquote(value)

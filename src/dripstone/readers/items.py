@@ -1,49 +1,47 @@
 """The reader of a list stream. Each item is validated once, when it closes."""
 
+from collections import defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 from dripstone.attempts import Problem
-from dripstone.corrections.repair import MAX_SITES, RepairPlan
+from dripstone.corrections.draft import Answer, Judgement
+from dripstone.corrections.requests import MAX_SITES
 from dripstone.events import Delta, Item
 from dripstone.model import RunContext
-from dripstone.output.output_type import Invalid, OutputType
+from dripstone.output.conform import Conformer
+from dripstone.output.output_type import OutputType
+from dripstone.output.strays import Stray
 from dripstone.parsing.expected import Expected
 from dripstone.parsing.values import Json
-from dripstone.readers.reader import ReaderSetup, Rejected, ReplyReader
-
-
-@dataclass(slots=True)
-class _Entry:
-    written: Json
-    data: Json
-    value: Any = None
-    problems: Sequence[Problem] = ()
+from dripstone.readers.reader import ReaderSetup, ReplyReader
 
 
 class ItemReader(ReplyReader):
     def __init__(self, setup: ReaderSetup, item: OutputType) -> None:
         super().__init__(setup)
-        self._item = item
-        self._entries: list[_Entry] = []
-        self._base: list[_Entry] = []  # of the answer that is being repaired
+        self._item = item.shape
+        self._judged: list[Judgement] = []  # one for each item of the list that is being read
+        self._passed: dict[str, deque[Judgement]] = defaultdict(deque)  # of earlier lists, by value
 
-    async def begin(
-        self, context: RunContext, expected: Expected, repair: RepairPlan | None
-    ) -> None:
-        await super().begin(context, expected, repair)
-        self._conform = self._conformer().conform
-        self._shown: list[_Entry] = []
-        self._entries = self._base if repair else []
-        await self._deliver()
-        self._start_over(None)
+    async def begin(self, context: RunContext, expected: Expected, kept: Json) -> None:
+        await super().begin(context, expected, kept)
+        self._shown: list[Judgement] = []
+        # A reply that can only mend the list has no items of its own to show.
+        self._follows_reply = kept is None
+        if self._follows_reply:
+            self._start_over(None)
+        else:
+            await self._deliver()
 
     def _start_over(self, source: list[Json] | None) -> None:
         """Read another list, in which items that have passed need not be validated again."""
+        for judgement in reversed(self._judged):
+            if not judgement.problems:
+                self._passed[repr(judgement.data)].appendleft(judgement)
         self._source = source
-        self._earlier = self._entries or (self._base if self._repair else [])
-        self._entries = []
+        self._judged = []
         self._failures = 0
 
     async def restart(self) -> None:
@@ -52,98 +50,84 @@ class ItemReader(ReplyReader):
 
     async def feed(self, fragments: Sequence[str], text: str) -> None:
         self._finder.feed(text)
+        if not self._follows_reply:
+            return
         source, closed = self._finder.items() or (None, 0)
         if source is not self._source:
-            if self._entries and self._shown:
+            if self._judged and self._shown:
                 await self._withdraw()
             self._start_over(source)
-        if source is not None and closed > len(self._entries):
-            await self._read(source, closed)
+        if source is not None and closed > len(self._judged):
+            await self._read(source, closed, MAX_SITES)
 
-    async def _read(self, source: list[Json], count: int) -> None:
-        limits = self._parsing.limits
+    async def _read(self, source: list[Json], count: int, most_failures: int) -> None:
+        limits, judged = self._parsing.limits, self._judged
         if count > limits.max_items:
             raise limits.exceeded("max_items", "The number of items")
-        for index in range(len(self._entries), count):
-            if self._failures > MAX_SITES:
-                break
-            await self._add(
-                self._passed(index, source[index]) or await self._validate(source[index])
-            )
-
-    @property
-    def hopeless(self) -> bool:
-        return self._failures > MAX_SITES or super().hopeless
-
-    def _passed(self, index: int, written: Json) -> _Entry | None:
-        if index < len(self._earlier):
-            entry = self._earlier[index]
-            if not entry.problems and self._parsing.digits.same(entry.written, written):
-                return entry
-        return None
-
-    async def _validate(self, written: Json) -> _Entry:
-        entry = _Entry(written, self._conform(written, self._item.shape))
-        try:
-            entry.value = await self._accept(self._item, entry.data)
-        except Invalid as invalid:
-            entry.problems = invalid.problems
-        return entry
-
-    async def _add(self, entry: _Entry) -> None:
-        index = len(self._entries)
-        self._entries.append(entry)
-        self._failures += bool(entry.problems)
-        if index < len(self._shown) and self._shown[index] is not entry:
-            await self._withdraw()
-        await self._deliver()
+        conformer = Conformer(self._parsing, self._expected.nulls_omit)
+        while (index := len(judged)) < count and self._failures <= most_failures:
+            conformer.needs_audit = False
+            data = conformer.conform(source[index], self._item)
+            if self._passed and (equal := self._passed.get(repr(data))):
+                judgement = equal.popleft()
+            else:
+                judgement = await self._rules.judge(data, self._context, conformer.needs_audit)
+            judged.append(judgement)
+            self._failures += bool(judgement.problems)
+            if index < len(self._shown) and self._shown[index] is not judgement:
+                await self._withdraw()
+            await self._deliver()
 
     async def _deliver(self) -> None:
         """Show the items up to the first that has failed."""
-        entries, shown = self._entries, self._shown
-        while len(shown) < len(entries) and not (entry := entries[len(shown)]).problems:
-            shown.append(entry)
-            await self._channel.put(Delta(self._context.attempt, Item(len(shown) - 1, entry.value)))
+        judged, shown = self._judged, self._shown
+        while len(shown) < len(judged) and not (item := judged[len(shown)]).problems:
+            shown.append(item)
+            await self._channel.put(Delta(self._context.attempt, Item(len(shown) - 1, item.output)))
 
     async def _withdraw(self) -> None:
         self._shown = []
         await self._abandon()
 
     @property
-    def valid_items(self) -> list[Any]:
-        return [entry.value for entry in self._entries or self._earlier if not entry.problems]
+    def hopeless(self) -> bool:
+        return (self._follows_reply and self._failures > MAX_SITES) or super().hopeless
 
     @property
-    def problems(self) -> list[Problem]:
-        return [
-            Problem((index, *problem.path), problem.message)
-            for index, entry in enumerate(self._entries)
-            for problem in entry.problems
-        ]
+    def valid_items(self) -> list[Any]:
+        return [item.output for item in self._judged if not item.problems]
 
-    async def finish(self, text: str, cut: bool) -> Any:
-        if self._failures > MAX_SITES:
-            raise Rejected(self.problems)
-        try:
-            items = self._parsing.unquote(self._answer(self._finder, text, cut))
-        except Rejected as rejected:
-            raise Rejected([*rejected.problems, *self.problems]) from None
-        if type(items) is not list:
-            raise Rejected([Problem((), 'The answer must be {"items": [...]}, with an array.')])
-        if items is not self._source:
-            self._start_over(items)
-        if self.repairs:
-            kept = {id(entry.data): entry for entry in self._base if not entry.problems}
-            for data in items:
-                await self._add(kept.get(id(data)) or await self._validate(data))
-        await self._read(items, len(items))
-        if len(self._entries) < len(items):
-            raise Rejected(self.problems)
-        if len(self._shown) > len(items):
+    def answer(self, text: str, cut: bool) -> Answer:
+        answer = self._answer_in(self._finder, text, cut, self._item)
+        if not self._follows_reply or (type(answer.data) is list and not answer.fault):
+            return answer
+        if type(answer.data) is not list:
+            fault = answer.fault or 'The answer must be {"items": [...]}, with an array.'
+            return Answer(None, "disputed", fault)
+        return replace(answer, problems=self._problems())
+
+    async def judge(self, data: Json) -> Judgement:
+        if data is not self._source:
+            self._start_over(data)
+        await self._read(data, len(data), len(data))
+        if len(self._shown) > len(data):
             await self._withdraw()
             await self._deliver()
-        self.data = [entry.data for entry in self._entries]
+        data = [item.data for item in self._judged]
         if self._failures:
-            self._base = self._entries
-            raise Rejected(self.problems, self.data)
-        return [entry.value for entry in self._entries]
+            return Judgement(data, None, self._problems(), self._strays())
+        return Judgement(data, [item.output for item in self._judged])
+
+    def _problems(self) -> list[Problem]:
+        return [
+            Problem((index, *problem.path), problem.message)
+            for index, item in enumerate(self._judged)
+            for problem in item.problems
+        ]
+
+    def _strays(self) -> list[Stray]:
+        return [
+            replace(stray, path=(index, *stray.path), homes=[(index, *at) for at in stray.homes])
+            for index, item in enumerate(self._judged)
+            for stray in item.strays
+        ]

@@ -1,10 +1,15 @@
 """The reader of one typed answer. It is previewed as it grows, and validated at its end."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
-from dripstone.output.output_type import Invalid, OutputType
+from dripstone.corrections.draft import Answer, Judgement
+from dripstone.corrections.sites import site_at
+from dripstone.output.conform import Conformer
+from dripstone.output.output_type import OutputType
 from dripstone.output.preview import PreviewBase
+from dripstone.output.validation import validate_part
 from dripstone.parsing.finder import Finder
 from dripstone.parsing.marks import (
     CLOSED,
@@ -21,13 +26,13 @@ from dripstone.parsing.marks import (
 from dripstone.parsing.parser import Parser
 from dripstone.parsing.values import Json
 from dripstone.readers.previews import PreviewingReader
-from dripstone.readers.reader import ReaderSetup, Rejected
+from dripstone.readers.reader import ReaderSetup
 
 
 class ObjectReader(PreviewingReader):
     def __init__(self, setup: ReaderSetup, output: OutputType) -> None:
         super().__init__(setup, output.shape)
-        self._output = output
+        self._rejected: Judgement | None = None
 
     def _clear(self) -> None:
         super()._clear()
@@ -81,25 +86,44 @@ class ObjectReader(PreviewingReader):
             return self._latest
         return top, top[CONTAINER][step_of(top)], True, mark[SLOT_COUNT]
 
-    async def finish(self, text: str, cut: bool) -> Any:
+    def answer(self, text: str, cut: bool) -> Answer:
         finder = self._finder
-        shown = self._latest
-        if shown is not None:
+        if self._latest is not None:
             # The consumer has been handed these containers, and may have changed them.
             finder = Finder(self._expected, self._parsing)
             finder.feed(text)
-        answer = self._answer(finder, text, cut)
-        conformer = self._conformer()
-        data = self.data = conformer.conform(answer, self._shape)
-        try:
-            output = await self._accept(self._output, data)
-        except Invalid as invalid:
-            raise Rejected(invalid.problems, data) from None
-        if self._channel.wanted and (
-            shown is None or conformer.reshaped or self.repairs or not self._showed(answer)
+        item = self._shape.child(0) if self._expected.envelope == "items" else None
+        return self._answer_in(finder, text, cut, item)
+
+    async def judge(self, data: Json) -> Judgement:
+        conformer = Conformer(self._parsing, self._expected.nulls_omit)
+        conformed = conformer.conform(data, self._shape)
+        judgement = await self._rules.judge(conformed, self._context, conformer.needs_audit)
+        if judgement.problems:
+            self._rejected = judgement
+        elif self._channel.wanted and (
+            self._latest is None or conformer.reshaped or not self._showed(data)
         ):
-            await self._show_whole(data if conformer.reshaped else answer)
-        return output
+            await self._show_whole(conformed if conformer.reshaped else data)
+        return judgement
+
+    @property
+    def valid_items(self) -> list[Any]:
+        """Those of the outermost list in which the last answer went wrong."""
+        rejected = self._rejected
+        wrong = [problem.path for problem in rejected.problems] if rejected else []
+        lists = (path[:n] for path in wrong for n, step in enumerate(path) if type(step) is int)
+        path = next(lists, None)
+        site = rejected and path is not None and site_at(path, rejected.data, self._shape)
+        if not site or (array := site.shape.narrow(site.before)) is None:
+            return []
+        failed = {each[: len(site.path) + 1] for each in wrong}
+        items = []
+        for at, item in enumerate(site.before):
+            if (*site.path, at) not in failed and (shape := array.child(at)):
+                with suppress(Exception):  # the user's validators, away from their model
+                    items.append(validate_part(shape, item, self._rules.validation_context))
+        return items
 
     def _showed(self, answer: Json) -> bool:
         assert self._latest is not None

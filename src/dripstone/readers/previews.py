@@ -4,7 +4,6 @@ import asyncio
 import time
 from typing import Any
 
-from dripstone.corrections.repair import RepairPlan
 from dripstone.events import Delta
 from dripstone.model import RunContext
 from dripstone.output.preview import Preview, PreviewBase
@@ -29,10 +28,8 @@ class PreviewingReader(ReplyReader):
         self._timer: asyncio.TimerHandle | None = None
         self._due = 0.0
 
-    async def begin(
-        self, context: RunContext, expected: Expected, repair: RepairPlan | None
-    ) -> None:
-        await super().begin(context, expected, repair)
+    async def begin(self, context: RunContext, expected: Expected, kept: Json) -> None:
+        await super().begin(context, expected, kept)
         self._attempt = context.attempt
         self._clear()
 

@@ -1,32 +1,29 @@
-"""What every kind of answer shares: reading one reply, and judging what it holds."""
+"""What every kind of answer shares: reading one reply, and saying what it holds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dripstone.attempts import Problem, Repair, clip
-from dripstone.corrections.repair import RepairPlan
-from dripstone.errors import ModelRetry
+from dripstone.corrections.draft import Answer, Judgement, State
 from dripstone.events import Reset, ResetReason
-from dripstone.functions import Function
 from dripstone.model import RunContext
-from dripstone.output.conform import Conformer
-from dripstone.output.output_type import Invalid, OutputType
+from dripstone.output.shapes import Shape
+from dripstone.output.strays import items_beside, items_within, items_wrapped_by
 from dripstone.parsing.expected import Expected
 from dripstone.parsing.finder import Finder
 from dripstone.parsing.parser import ParserContext
+from dripstone.parsing.remains import (
+    before_the_break,
+    breaks_at_placeholder,
+    first_answer,
+    with_other_keys,
+)
 from dripstone.parsing.values import Json
 from dripstone.parsing.verdict import Unreadable, verdict
+from dripstone.readers.judge import Rules
 from dripstone.streams.channel import Channel
 
 GRACE = 1000  # characters still read of a broken reply, in the hope of its end and its usage
-
-
-class Rejected(Exception):
-    def __init__(self, problems: Sequence[Problem], data: Json = None) -> None:
-        self.problems = tuple(problems)
-        self.data = data
-        """The answer, if it is whole and so could be repaired."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,28 +32,21 @@ class ReaderSetup:
 
     channel: Channel
     parsing: ParserContext
-    checks: Sequence[Function]
-    validation_context: Any
+    rules: Rules
     min_interval: float | None
 
 
 class ReplyReader:
-    """Turns the replies of one run into events and an output."""
+    """Turns the replies of one run into events, and judges the answers that come of them."""
 
     def __init__(self, setup: ReaderSetup) -> None:
-        self._setup = setup
+        self._rules = setup.rules
         self._channel = setup.channel
         self._parsing = setup.parsing
-        self.repairs: tuple[Repair, ...] = ()
-        self.data: Json = None
-        """What the output was validated from, once `finish` has returned it."""
 
-    async def begin(
-        self, context: RunContext, expected: Expected, repair: RepairPlan | None
-    ) -> None:
-        """A model call starts, and the consumer holds nothing."""
-        self._context, self._expected, self._repair = context, expected, repair
-        self.repairs = ()
+    async def begin(self, context: RunContext, expected: Expected, kept: Json) -> None:
+        """A model call starts, and the consumer holds nothing. It can only mend `kept`, if any."""
+        self._context, self._expected = context, expected
         self._finder = Finder(expected, self._parsing)
 
     async def restart(self) -> None:
@@ -67,51 +57,56 @@ class ReplyReader:
         """Read fragments that came together. `text` is all of them."""
         raise NotImplementedError
 
-    async def finish(self, text: str, cut: bool) -> Any:
-        """The output, from the reply's whole text. Raises `Rejected`."""
-        raise NotImplementedError
-
     def pause(self) -> None:
         """No more fragments will come in this call."""
 
+    def answer(self, text: str, cut: bool) -> Answer:
+        """What the reply holds, given its whole text. `cut` means that it hit the token limit."""
+        raise NotImplementedError
+
+    async def judge(self, data: Json) -> Judgement:
+        """Validate and check an answer, and bring what the consumer holds in line with it."""
+        raise NotImplementedError
+
     @property
     def hopeless(self) -> bool:
+        """Whether the reply is not worth reading further."""
         finder = self._finder
         return finder.hopeless_from is not None and finder.length > finder.hopeless_from + GRACE
 
     @property
     def valid_items(self) -> list[Any]:
+        """For an error to carry."""
         return []
 
-    def _answer(self, finder: Finder, text: str, cut: bool) -> Json:
-        """The data of the whole answer, with the reply merged in if that is a repair."""
-        repair = self._repair
+    def _answer_in(self, finder: Finder, text: str, cut: bool, item: Shape | None) -> Answer:
+        """`item` is the shape of an item, if the answer is a list."""
+        expected = self._expected
         try:
-            data = verdict(finder, text, cut)
-            if repair and repair.is_answered_by(data):
-                data, self.repairs = repair.merge(data)
-            elif repair:
-                repair.require_nothing_lost(data, self._conformer())
+            written = verdict(finder, text, cut)
         except Unreadable as unreadable:
-            raise Rejected([Problem((), str(unreadable))]) from None
-        except Invalid as invalid:
-            raise Rejected(invalid.problems) from None
-        return data
-
-    def _conformer(self) -> Conformer:
-        return Conformer(self._parsing, self._expected.nulls_omit)
-
-    async def _accept(self, output: OutputType, data: Json) -> Any:
-        return await self._checked(output.validate(data, self._setup.validation_context))
-
-    async def _checked(self, value: Any) -> Any:
-        for check in self._setup.checks:
-            try:
-                if await check(self._context, value) is False:
-                    raise ModelRetry(f"It fails the check {check.name}. {check.doc}".strip())
-            except ModelRetry as retry:
-                raise Invalid(Problem(retry.path, clip(str(retry), 2000))) from None
-        return value
+            if (beginning := before_the_break(finder)) is not None:
+                # Before a placeholder, the other values may be placeholders too.
+                state: State = "disputed" if breaks_at_placeholder(finder) else "broken"
+                return Answer(beginning, state, str(unreadable))
+            if (misnamed := with_other_keys(finder)) is None or cut:
+                return Answer(first_answer(finder), "disputed", str(unreadable))
+            if item is None:
+                return Answer(misnamed)  # the audit refuses it, and sees to its values
+            return Answer(items_within(misnamed, item) or None, "disputed", str(unreadable))
+        data = expected.unwrap(written)
+        if item is None or type(items := self._parsing.unquote(data)) is not list:
+            return Answer(data)
+        wrapped = [inner for row in items for inner in items_wrapped_by(row, item)]
+        if wrapped:
+            form = f'{{"{expected.envelope}": [...]}}'
+            fault = f"Some items are inside another. Give one flat list, as {form}."
+            return Answer(wrapped if len(items) == 1 else items + wrapped, "disputed", fault)
+        if written is data:
+            return Answer(items)
+        return Answer(
+            items, outside=items_beside(written | {expected.envelope: items}, items, item)
+        )
 
     async def _abandon(self) -> None:
         await self._channel.put(Reset(self._context.attempt, ResetReason("abandoned")))

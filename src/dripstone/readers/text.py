@@ -1,13 +1,9 @@
 """The reader of an agent that has no output type."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from dripstone.attempts import Problem
-from dripstone.corrections.repair import RepairPlan
-from dripstone.messages import Message
+from dripstone.corrections.draft import Answer, Judgement
 from dripstone.model import RunContext
-from dripstone.output.output_type import Invalid
 from dripstone.output.preview import PreviewBase
 from dripstone.output.shapes import Shapes
 from dripstone.parsing.expected import Expected
@@ -18,20 +14,21 @@ from dripstone.parsing.marks import (
     extend,
 )
 from dripstone.parsing.reasoning import ReasoningFilter
+from dripstone.parsing.values import Json
 from dripstone.readers.previews import PreviewingReader
-from dripstone.readers.reader import ReaderSetup, Rejected
+from dripstone.readers.reader import ReaderSetup
+
+_TEXT = Shapes({"type": "str"}).root
 
 
 class TextReader(PreviewingReader):
     """Some servers put reasoning in front of the text. That is left out."""
 
     def __init__(self, setup: ReaderSetup) -> None:
-        super().__init__(setup, Shapes({"type": "str"}).root)
+        super().__init__(setup, _TEXT)
 
-    async def begin(
-        self, context: RunContext, expected: Expected, repair: RepairPlan | None
-    ) -> None:
-        await super().begin(context, expected, repair)
+    async def begin(self, context: RunContext, expected: Expected, kept: Json) -> None:
+        await super().begin(context, expected, kept)
         self._text: str | LongText = ""
         self._filter = ReasoningFilter(self._parsing.limits)
 
@@ -52,13 +49,12 @@ class TextReader(PreviewingReader):
                 self._source = PreviewBase([slot], slot, self._shape, self._parsing)
             self._show((self._source.top, self._text, False, 1))
 
-    async def finish(self, text: str, cut: bool) -> Any:
+    def answer(self, text: str, cut: bool) -> Answer:
         if cut or self._filter.thinking:
-            raise Rejected([Problem((), "The reply ends before its answer does.")])
+            return Answer(None, "broken", "The reply ends before its answer does.")
         if rest := self._filter.close():
             self._add(rest)
-        self.data = str(self._text)
-        try:
-            return await self._checked(Message("assistant", self.data))
-        except Invalid as invalid:
-            raise Rejected(invalid.problems) from None
+        return Answer(str(self._text))
+
+    async def judge(self, data: Json) -> Judgement:
+        return await self._rules.judge(data, self._context)

@@ -1,10 +1,13 @@
 """The run: call the model, then run its tools, ask for a correction, or accept the answer."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from dripstone.attempts import Problem, ToolCall, clip
-from dripstone.corrections.repair import RepairPlan, listed, plan_repair, whole_feedback
+from dripstone.corrections.corrector import Corrector, Ruling
+from dripstone.corrections.edits import droppable_item
+from dripstone.corrections.requests import listed, whole_feedback
 from dripstone.errors import DripstoneError, InvalidOutputError, RefusalError, TruncatedError
 from dripstone.events import Reset, ResetReason
 from dripstone.messages import Message
@@ -12,8 +15,9 @@ from dripstone.model import ModelResponse, RunContext
 from dripstone.parsing.parser import ParserContext
 from dripstone.providers.choose import require_supported_media
 from dripstone.readers.items import ItemReader
+from dripstone.readers.judge import Rules
 from dripstone.readers.objects import ObjectReader
-from dripstone.readers.reader import ReaderSetup, Rejected, ReplyReader
+from dripstone.readers.reader import ReaderSetup, ReplyReader
 from dripstone.readers.text import TextReader
 from dripstone.results import RunResult
 from dripstone.run.modes import RequestForm
@@ -39,6 +43,7 @@ class Run(Producer):
         self._messages, self._prompt = messages, messages[-1]
         self._sender = RequestSender(prepared, options)
         self._attempts = self._sender.attempts
+        self._corrector = Corrector(self._strategy.output, self._parsing, settings.drop_invalid)
         self.data: Any = None
         """The JSON that the accepted output was validated from."""
 
@@ -58,21 +63,17 @@ class Run(Producer):
 
     def _reader(self) -> ReplyReader:
         options, output = self._options, self._prepared.output
-        setup = ReaderSetup(
-            self.channel,
-            self._parsing,
-            self._prepared.checks,
-            options.validation_context,
-            options.min_interval,
-        )
+        rules = Rules(output, self._prepared.checks, options.validation_context)
+        setup = ReaderSetup(self.channel, self._parsing, rules, options.min_interval)
         if output is None:
             return TextReader(setup)
         return ItemReader(setup, output) if options.many else ObjectReader(setup, output)
 
     async def _converse(self, reader: ReplyReader) -> RunResult[Any]:
-        form, repair = self._strategy.first, None
+        form = self._strategy.first
         for calls_left in reversed(range(self._settings.max_iter)):
-            response, text = await self._sender.send(self, self._messages, form, reader, repair)
+            kept = self._corrector.kept
+            response, text = await self._sender.send(self, self._messages, form, reader, kept)
             self._messages.append(_turn(response, text))
             if response.finish == "refusal":
                 said = response.refusal or text
@@ -86,40 +87,36 @@ class Run(Producer):
                 if response.finish == "length":
                     raise self._truncated(text, reader)
                 if not calls_left:
-                    raise self._out_of_calls("it was still calling tools.")
+                    raise self._out_of_calls("it was still calling tools.", reader)
                 await self._reset(ResetReason("tool"))
                 await self._run_tools(calls, output_tool)
                 continue
-            try:
-                output = await self._judge(reader, response, text)
-            except Rejected as rejected:
-                await self._reset(ResetReason("validation", rejected.problems))
-                if not calls_left:
-                    problems = listed(rejected.problems)
-                    raise self._out_of_calls(f"its last answer was rejected:\n{problems}") from None
-                form, repair = self._ask_again(rejected, repair, calls)
-            else:
+            ruling = await self._rule(reader, text, response.finish == "length", not calls_left)
+            if not ruling.problems:
                 self._messages += [Message("tool", "Accepted.", answers=call) for call in calls]
-                self.data = reader.data
-                return RunResult(output, self._sender.usage, self._attempts, self._messages)
+                self.data = ruling.data
+                return RunResult(ruling.output, self._sender.usage, self._attempts, self._messages)
+            await self._reset(ResetReason("validation", ruling.problems))
+            if ruling.unmendable:
+                raise _unmendable(ruling.unmendable, reader)
+            if not calls_left:
+                why = f"its last answer was rejected:\n{listed(ruling.problems)}"
+                raise self._out_of_calls(why, reader)
+            form = self._ask_again(ruling.problems, calls)
         raise AssertionError("the last turn returns or raises")
 
-    async def _judge(self, reader: ReplyReader, response: ModelResponse, text: str) -> Any:
-        cut = response.finish == "length"
-        problems: tuple[Problem, ...] = ()
+    async def _rule(self, reader: ReplyReader, text: str, cut: bool, is_last: bool) -> Ruling:
         try:
-            return await reader.finish(text, cut)
-        except Rejected as rejected:
-            if cut and rejected.data is None:
-                raise self._truncated(text, reader) from None
-            problems = rejected.problems
-            raise
+            answer = reader.answer(text, cut)
+            if cut and answer.fault:
+                raise self._truncated(text, reader)
+            ruling = await self._corrector.rule(answer, reader.judge, is_last)
         finally:
             reader.pause()
-            if problems or reader.repairs:
-                self._attempts[-1] = replace(
-                    self._attempts[-1], errors=problems, repairs=reader.repairs
-                )
+        if ruling.problems or ruling.repairs:
+            last = self._attempts[-1]
+            self._attempts[-1] = replace(last, errors=ruling.problems, repairs=ruling.repairs)
+        return ruling
 
     async def _run_tools(self, calls: tuple[ToolCall, ...], output_tool: str | None) -> None:
         tools = ToolRound(
@@ -131,16 +128,10 @@ class Run(Producer):
         )
         self._messages += await tools.answer(calls, output_tool)
 
-    def _ask_again(
-        self, rejected: Rejected, last: RepairPlan | None, calls: tuple[ToolCall, ...]
-    ) -> tuple[RequestForm, RepairPlan | None]:
-        output, repair = self._strategy.output, None
-        repaired = bool(self._attempts[-1].repairs)
-        failed = last is not None and (not repaired or last.has_failed(rejected.problems))
-        if output is not None and rejected.data is not None and not failed:
-            repair = plan_repair(output, rejected.data, rejected.problems)
+    def _ask_again(self, problems: Sequence[Problem], calls: Sequence[ToolCall]) -> RequestForm:
+        repair = self._corrector.next_request()
         if repair is None:
-            form, feedback = self._strategy.again, whole_feedback(rejected.problems)
+            form, feedback = self._strategy.again, whole_feedback(problems)
         else:
             form = self._strategy.repair(repair)
             feedback = repair.feedback(self._prompt.text, form.reminder)
@@ -150,15 +141,16 @@ class Run(Producer):
         )
         replies = [Message("tool", feedback, answers=call, is_error=True) for call in calls]
         self._messages += replies or [Message("user", feedback)]
-        return form, repair
+        return form
 
     async def _reset(self, reason: ResetReason) -> None:
         await self.channel.put(Reset(len(self._attempts), reason))
 
-    def _out_of_calls(self, why: str) -> InvalidOutputError:
+    def _out_of_calls(self, why: str, reader: ReplyReader) -> InvalidOutputError:
         return InvalidOutputError(
             f"The model used all max_iter={self._settings.max_iter} calls, and {why}\n"
-            "See .attempts. Clarify the prompt or the field descriptions, or raise max_iter."
+            "See .attempts. Clarify the prompt or the field descriptions, or raise max_iter.",
+            items=reader.valid_items,
         )
 
     def _truncated(self, text: str, reader: ReplyReader) -> TruncatedError:
@@ -169,6 +161,16 @@ class Run(Producer):
             text=text,
             items=reader.valid_items,
         )
+
+
+def _unmendable(problems: Sequence[Problem], reader: ReplyReader) -> InvalidOutputError:
+    in_list = all(droppable_item(problem.path) for problem in problems)
+    remedy = ", or pass drop_invalid=True to accept the list without such items" * in_list
+    return InvalidOutputError(
+        f"The model says that the source has no valid value for:\n{listed(problems)}\n"
+        f"Make the field optional, or loosen its rule{remedy}.",
+        items=reader.valid_items,
+    )
 
 
 def _turn(response: ModelResponse, text: str) -> Message:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dripstone.corrections.repair import RepairPlan
+from dripstone.corrections.requests import RepairRequest
 from dripstone.errors import ConfigurationError
 from dripstone.messages import Message
 from dripstone.model import Capabilities, ModelRequest, OutputMode, Schema
@@ -71,7 +71,7 @@ class OutputStrategy:
         self._correction_mode: OutputMode = "native" if self._drops_tools else mode
         self.again = self._correction(output.name, schema) if self._drops_tools else self.first
 
-    def repair(self, repair: RepairPlan) -> RequestForm:
+    def repair(self, repair: RepairRequest) -> RequestForm:
         form = self._correction("correction", repair.json_schema())
         return replace(form, expected=replace(form.expected, repair_keys=frozenset(repair.sites)))
 

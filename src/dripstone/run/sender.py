@@ -5,11 +5,11 @@ from collections import Counter
 from dataclasses import replace
 
 from dripstone.attempts import Attempt, ToolCall, Usage, clip
-from dripstone.corrections.repair import RepairPlan
 from dripstone.errors import DripstoneError, LimitError, ProviderError
 from dripstone.events import Reset, ResetReason, Started
 from dripstone.messages import Message, new_call_id
 from dripstone.model import ModelRequest, ModelResponse, RunContext
+from dripstone.parsing.values import Json
 from dripstone.readers.reader import ReplyReader
 from dripstone.run.modes import RequestForm
 from dripstone.run.options import RunOptions
@@ -37,7 +37,7 @@ class RequestSender:
         messages: list[Message],
         form: RequestForm,
         reader: ReplyReader,
-        repair: RepairPlan | None,
+        kept: Json,
     ) -> tuple[ModelResponse, str]:
         """One answer from the model, and the text that `reader` was given."""
         channel, limits, deps = producer.channel, self._limits, self._options.deps
@@ -51,7 +51,7 @@ class RequestSender:
             if receiver.attempt > started:
                 started = receiver.attempt
                 await channel.put(Started(started))
-                await reader.begin(RunContext(deps, started, limits), form.expected, repair)
+                await reader.begin(RunContext(deps, started, limits), form.expected, kept)
             watched = channel.wanted or self._options.many
             request = form.request(
                 messages, stream=watched and self._prepared.capabilities.streaming

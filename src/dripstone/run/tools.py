@@ -12,13 +12,14 @@ from pydantic import ConfigDict, Field, create_model
 from pydantic_core import to_json
 
 from dripstone.attempts import ToolCall, clip
-from dripstone.corrections.repair import listed
+from dripstone.corrections.requests import listed
 from dripstone.errors import ConfigurationError, ModelRetry
 from dripstone.functions import Function
 from dripstone.messages import Message
 from dripstone.model import RunContext
 from dripstone.output.conform import Conformer
-from dripstone.output.output_type import Invalid, OutputType
+from dripstone.output.output_type import OutputType
+from dripstone.output.validation import Invalid
 from dripstone.parsing.parser import Malformed, ParserContext, Unclosed
 from dripstone.run.traces import span
 
@@ -140,7 +141,9 @@ class ToolRound:
         conformer = Conformer(self._parsing, self._nulls_omit[call.name])
         try:
             data = conformer.conform(data, tool.arguments.shape)
-            arguments = tool.arguments.validate(data, self._validation_context)
+            arguments = tool.arguments.validate(
+                data, self._validation_context, conformer.needs_audit
+            )
         except Invalid as invalid:
             return _error(call, f"The arguments are not valid:\n{listed(invalid.problems)}")
         with span("execute_tool", call.name) as traced:

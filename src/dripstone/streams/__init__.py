@@ -1,1 +1,1 @@
-"""Producer in a background task, and the bounded queue through which its events are read."""
+"""Work in a background task, and the bounded queue through which its events are read."""

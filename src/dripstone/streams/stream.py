@@ -12,9 +12,12 @@ from dripstone.streams.producer import Producer
 class Stream(Consumer[OutputEvent[Value_co, Output_co]], Generic[Output_co, Value_co]):
     """The events of one run. It starts when first read, and has one reader at a time."""
 
-    def __init__(self, producer: Producer, output_type: OutputType | None = None) -> None:
+    def __init__(
+        self, producer: Producer, output_type: OutputType | None = None, many: bool = False
+    ) -> None:
         super().__init__(producer)
         self._output_type = output_type  # of the answer, or of each item; None for text
+        self._many = many
 
     async def collect(self) -> RunResult[Output_co]:
         """The accepted result. Events that have not been read are skipped."""

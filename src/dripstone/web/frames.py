@@ -7,10 +7,9 @@ import msgspec
 from dripstone.events import Complete, Delta, Item, OutputEvent, Reset, Started
 from dripstone.output.redact import Redactor
 from dripstone.output.serialise import as_json_bytes
-from dripstone.run.loop import Run
 from dripstone.streams.stream import Stream
 
-_encode = msgspec.json.Encoder().encode
+_encode = msgspec.json.Encoder(enc_hook=float).encode
 
 
 class Framer:
@@ -19,8 +18,7 @@ class Framer:
     def __init__(self, stream: Stream[Any, Any]) -> None:
         self._output_type = stream._output_type
         self._redactor = Redactor(self._output_type) if self._output_type else None
-        run = stream._producer
-        self._many = isinstance(run, Run) and run._options.many
+        self._many = stream._many
 
     def frame_event(self, event: OutputEvent[Any, Any]) -> bytes:
         if type(event) is Delta and type(event.value) is not Item:

@@ -1,0 +1,294 @@
+"""The one owner of a run's corrections.
+
+The first answer that fails becomes the *draft*, and is kept for the whole run. Each later reply is
+merged into it (`merge`), and the result is judged again. The corrector also decides what to ask
+for next (`requests`). It does no I/O of its own: judging is a function that it is given.
+"""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+from dripstone.attempts import Path, Problem, Repair, dotted
+from dripstone.corrections.beginning import Completion
+from dripstone.corrections.draft import Answer, Draft, Judgement
+from dripstone.corrections.edits import ABSENT, droppable_item, is_within, value_in, with_value
+from dripstone.corrections.homes import without_settled
+from dripstone.corrections.merge import WITHDRAW, Edits, Merge
+from dripstone.corrections.requests import MAX_SITES, RepairRequest
+from dripstone.corrections.sites import site_at, sites_of
+from dripstone.output.conform import Conformer
+from dripstone.output.output_type import OutputType
+from dripstone.parsing.parser import ParserContext
+from dripstone.parsing.values import Json, is_empty
+
+Judge: TypeAlias = Callable[[Json], Awaitable[Judgement]]
+
+_OUTSIDE = "This stood outside the list"
+_UNCLEAR = "Your answers disagree on whether this belongs"
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """What became of one reply. With no problems, the answer is accepted."""
+
+    data: Json = None
+    output: Any = None
+    problems: tuple[Problem, ...] = ()
+    repairs: tuple[Repair, ...] = ()
+    unmendable: tuple[Problem, ...] = ()
+    """The problems for which the model says that the source has no valid value."""
+
+
+class Corrector:
+    def __init__(
+        self, output: OutputType | None, parsing: ParserContext, drop_invalid: bool
+    ) -> None:
+        self._output, self._parsing, self._drop_invalid = output, parsing, drop_invalid
+        self._draft: Draft | None = None
+        self._request: RepairRequest | None = None
+        self._last_call_failed = False
+
+    @property
+    def kept(self) -> Json:
+        """The draft's data if a later reply can only mend it, and None if it may replace it."""
+        draft = self._draft
+        return draft.data if draft and draft.state == "whole" else None
+
+    async def rule(self, answer: Answer, judge: Judge, is_last: bool) -> Ruling:
+        """Take what may be taken from a reply. `is_last` says that no further call can be made."""
+        draft = self._draft
+        if answer.fault or (draft and answer.outside):
+            ruling = self._unreadable(answer)
+        elif draft is None:
+            ruling = await self._first(answer, judge)
+        elif draft.state == "broken":
+            ruling = await self._after_a_break(draft, answer.data, judge)
+        else:
+            ruling = await self._later(draft, answer.data, judge)
+        if ruling.problems and is_last and self._drop_invalid and not ruling.unmendable:
+            return await self._without_invalid_items(ruling, judge)
+        return ruling
+
+    def next_request(self) -> RepairRequest | None:
+        """The repair to ask for, or None for the whole answer.
+
+        A model that fails at one form may manage the other, so after a failure they take turns.
+        """
+        draft, last, self._request = self._draft, self._request, None
+        if draft is None or self._output is None or draft.state != "whole":
+            return None
+        questions = [Problem(*doubt) for doubt in draft.doubts.items()]
+        around = {path[:n] for path in draft.doubts for n in range(len(path))}
+        problems = [problem for problem in draft.problems if problem.path not in around]
+        sites = sites_of(questions + problems, draft.data, self._output.shape)
+        if sites is not None:
+            request = RepairRequest(draft, sites[:MAX_SITES], self._output.shapes)
+            is_small = len(sites) <= MAX_SITES and request.is_smaller_than_the_answer
+            if draft.doubts or (last is None if self._last_call_failed else last or is_small):
+                self._request = request
+        return self._request
+
+    async def _first(self, answer: Answer, judge: Judge) -> Ruling:
+        judgement = await judge(answer.data)
+        if not judgement.problems and not answer.outside:
+            return Ruling(judgement.data, judgement.output)
+        data, doubts = judgement.data, dict[Path, str]()
+        if answer.outside:
+            data, doubts = self._with_items(data, (), answer.outside)
+        return self._keep(replace(judgement, data=data), doubts, ())
+
+    async def _after_a_break(self, draft: Draft, reply: Json, judge: Judge) -> Ruling:
+        assert self._output is not None
+        completion = Completion(draft.data, self._in_drafts_terms(draft, reply), self._output.shape)
+        if completion.falls_short:
+            return self._ruling(_departs(completion.departures[0]))
+        judgement = await judge(completion.data)
+        wrong = {problem.path for problem in judgement.problems}
+        for path in completion.departures:
+            # An error about a whole list does not say why one of its items should differ.
+            item = next((n for n, step in enumerate(path, 1) if type(step) is int), 0)
+            if wrong.isdisjoint(path[:n] for n in range(item, len(path) + 1)):
+                return self._ruling(_departs(path))
+        if not judgement.problems:
+            return Ruling(judgement.data, judgement.output)
+        ruling = self._keep(judgement, {}, ())
+        # Only now has the beginning been judged. The reply may have mended what is wrong in it.
+        if self._draft and completion.data != self._in_drafts_terms(draft, reply):
+            ruling = await self._later(self._draft, reply, judge)
+        self._last_call_failed = False
+        return ruling
+
+    async def _later(self, draft: Draft, reply: Json, judge: Judge) -> Ruling:
+        merge = self._merge(draft, self._in_drafts_terms(draft, reply))
+        data, withdrawals = without_settled(draft.strays, merge)
+        judgement = await judge(data)
+        if _cured_nothing(draft, merge, judgement):
+            self._last_call_failed = True
+            await judge(draft.data)  # so that the reader holds the draft's items again
+            return self._ruling()
+        wanted = [s.path for s in self._request.sites.values()] if self._request else draft.named
+        asked = [path for path in map(merge.moved, wanted) if path is not None]
+        self._last_call_failed = draft.state == "whole" and any(
+            is_within(problem.path, path) for problem in judgement.problems for path in asked
+        )
+        doubts, repairs = self._doubts(draft, merge, judgement), (*merge.changes, *withdrawals)
+        if not judgement.problems and not doubts:
+            return Ruling(judgement.data, judgement.output, (), repairs)
+        ruling = self._keep(judgement, doubts, repairs)
+        stuck = [path for path in map(merge.moved, merge.stuck) if path is not None]
+        unmendable = (p for p in ruling.problems if any(is_within(p.path, s) for s in stuck))
+        return replace(ruling, unmendable=tuple(unmendable))
+
+    def _in_drafts_terms(self, draft: Draft, reply: Json) -> Json:
+        """The reply conformed, as `Edits` if it has the form that a repair asked for."""
+        assert self._output is not None
+        sites = self._request.sites if self._request else {}
+        given = {key: sites[key] for key in sites if type(reply) is dict and key in reply}
+        if all(site.path == (key,) for key, site in given.items()):  # either form reads the same
+            return Conformer(self._parsing).conform(reply, self._output.shape)
+        edits = Edits()
+        for key, site in given.items():
+            inner = edits
+            for step in site.path[:-1]:
+                inner = inner.setdefault(step, Edits())
+            conformer = Conformer(self._parsing, intercepted=site.intercepted)
+            value = conformer.conform(reply[key], site.shape)
+            only_kept = site.path in draft.doubts and len(site.messages) == 1
+            if only_kept and value != WITHDRAW and not is_empty(value):
+                value = site.before  # the question was whether it stays, not what it is
+            inner[site.path[-1]] = value
+        return edits
+
+    def _merge(self, draft: Draft, reply: Json) -> Merge:
+        assert self._output is not None
+        merge = Merge(draft, reply, self._output.shape, self._drop_invalid)
+        if merge.changes:
+            return merge
+        return Merge(draft, reply, self._output.shape, self._drop_invalid, literally=True)
+
+    def _doubts(self, draft: Draft, merge: Merge, judgement: Judgement) -> dict[Path, str]:
+        """The values about which the model has to be asked, at their new places."""
+        assert self._output is not None
+
+        def error_around(path: Path) -> str | None:
+            now = merge.moved(path) or ()
+            around = (p for p in judgement.problems if p.path != now and is_within(now, p.path))
+            return next((problem.message for problem in around), None)
+
+        doubts = {
+            path: why
+            for path, why in draft.doubts.items()
+            if path not in merge.answered and (why in (_OUTSIDE, _UNCLEAR) or error_around(path))
+        }
+        doubts |= dict.fromkeys(merge.unclear, _UNCLEAR)
+        for path in merge.left_out:
+            if draft.state == "disputed":
+                doubts[path] = _UNCLEAR
+            elif not merge.changes and (error := error_around(path)):
+                # Leaving it out was all that the model did about that error.
+                doubts.setdefault(path, f"You left this out, after: {error}")
+        placed = {merge.moved(path): why for path, why in doubts.items()}
+        return {
+            path: why
+            for path, why in placed.items()
+            if path
+            and (site := site_at(path, judgement.data, self._output.shape))
+            and site.is_optional
+        }
+
+    def _keep(
+        self, judgement: Judgement, doubts: dict[Path, str], repairs: tuple[Repair, ...]
+    ) -> Ruling:
+        """Make this the draft. Items under a stray key join their list, until the model says no."""
+        data, problems = judgement.data, judgement.problems
+        if self._output is None:  # text has no parts to keep
+            return Ruling(problems=tuple(problems))
+        for stray in judgement.strays:
+            if stray.items:
+                data = with_value(data, stray.path, ABSENT)
+                data, added = self._with_items(data, stray.homes[0], stray.items)
+                doubts = doubts | added
+                problems = [problem for problem in problems if problem.path != stray.path]
+        strays = [stray for stray in judgement.strays if not stray.items]
+        self._draft = Draft(data, problems, "whole", strays, doubts)
+        return replace(self._ruling(), repairs=repairs)
+
+    def _with_items(
+        self, data: Json, path: Path, items: Sequence[Json]
+    ) -> tuple[Json, dict[Path, str]]:
+        assert self._output is not None
+        site = site_at(path, data, self._output.shape)
+        assert site is not None
+        conformer = Conformer(self._parsing, intercepted=site.intercepted)
+        longer = conformer.conform([*site.before, *items], site.shape)
+        doubts = {(*path, at): _OUTSIDE for at in range(len(site.before), len(longer))}
+        return with_value(data, path, longer) if path else longer, doubts
+
+    def _unreadable(self, answer: Answer) -> Ruling:
+        """Nothing is taken from it into a whole draft. Otherwise, what was read of it is kept."""
+        draft = self._draft
+        fault = Problem((), answer.fault or "Some items stand outside the list. Put them in it.")
+        self._last_call_failed = draft is not None
+        if self._output is None or not answer.fault or type(answer.data) not in (dict, list):
+            return self._ruling(fault)
+        data = Conformer(self._parsing).conform(answer.data, self._output.shape)
+        if draft is None:
+            self._draft = Draft(data, [fault], answer.state)
+        elif draft.state == answer.state == "broken":
+            further = Completion(draft.data, data, self._output.shape)
+            if not further.departures:
+                self._draft = replace(draft, data=further.data)
+        return self._ruling(fault, *answer.problems)
+
+    def _ruling(self, *first: Problem) -> Ruling:
+        """A rejection, with all that is still wrong with a whole draft."""
+        draft, problems = self._draft, [*first]
+        if draft and draft.state == "whole":
+            problems += [*draft.problems, *(Problem(*doubt) for doubt in draft.doubts.items())]
+        return Ruling(self.kept, None, tuple(dict.fromkeys(problems)))
+
+    async def _without_invalid_items(self, ruling: Ruling, judge: Judge) -> Ruling:
+        draft = self._draft
+        if draft is None or draft.state != "whole" or draft.doubts:
+            return ruling
+        items = {droppable_item(problem.path) for problem in draft.problems}
+        outermost = sorted(
+            item for item in items if item and items.isdisjoint(item[:n] for n in range(len(item)))
+        )
+        if None in items:
+            return ruling
+        data = draft.data
+        for item in reversed(outermost):  # from the end, so that the other indexes hold
+            data = with_value(data, item, ABSENT)
+        judgement = await judge(data)
+        if judgement.problems:
+            return ruling
+        drops = (Repair("withdrawn", item, value_in(draft.data, item), None) for item in outermost)
+        return Ruling(judgement.data, judgement.output, (), (*ruling.repairs, *drops))
+
+
+def _departs(path: Path) -> Problem:
+    return Problem(
+        (),
+        f"It leaves out or changes {dotted(path) or 'the start'}. Begin again from the start, and "
+        "repeat exactly what you had given before the JSON broke.",
+    )
+
+
+def _cured_nothing(draft: Draft, merge: Merge, judgement: Judgement) -> bool:
+    """Whether values that had passed were given up or reordered for an error that remains."""
+    if not merge.on_trial:
+        return False
+    remaining = {(problem.path, _gist(problem)) for problem in judgement.problems}
+    return any(
+        (merge.moved(problem.path), _gist(problem)) in remaining
+        and any(is_within(path, problem.path) for path in merge.on_trial)
+        for problem in draft.problems
+    )
+
+
+def _gist(problem: Problem) -> str:
+    """Without its figures: a sum that is still wrong is the same error, whatever it is now."""
+    return re.sub(r"[-\d.,]+", "", problem.message)

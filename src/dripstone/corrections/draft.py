@@ -1,0 +1,68 @@
+"""The answer that a run keeps between replies, and what a later reply may change in it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+from dripstone.attempts import Path, Problem
+from dripstone.output.strays import Stray
+from dripstone.parsing.values import Json
+
+State: TypeAlias = Literal["whole", "broken", "disputed"]
+"""How much of a reply could be read.
+
+- whole: it held one answer.
+- broken: its JSON broke or stopped short, so that only a beginning is known.
+- disputed: it held several answers, or one in a form that has two readings.
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """What a reader makes of one reply."""
+
+    data: Json
+    state: State = "whole"
+    fault: str = ""
+    """Why it is not whole. `data` is then None if nothing at all could be read."""
+    outside: Sequence[Json] = ()
+    """Items that stood beside the list."""
+    problems: Sequence[Problem] = ()
+    """Of the items that a list stream validated before the fault."""
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """What validation and the checks make of an answer. With no problems, it has an output."""
+
+    data: Json
+    output: Any = None
+    problems: Sequence[Problem] = ()
+    strays: Sequence[Stray] = ()
+
+
+@dataclass(frozen=True)
+class Draft:
+    """An answer that was not accepted. All of it stays as it is, but for the `named` places."""
+
+    data: Json
+    problems: Sequence[Problem]
+    state: State = "whole"
+    strays: Sequence[Stray] = ()
+    doubts: Mapping[Path, str] = field(default_factory=dict)
+    """Values that the model must keep or withdraw in so many words, each with the reason."""
+
+    @cached_property
+    def named(self) -> set[Path]:
+        """The places that an error is about. Whatever is inside them may change too."""
+        return {problem.path for problem in self.problems} | self.doubts.keys()
+
+    @cached_property
+    def stray_paths(self) -> set[Path]:
+        return {stray.path for stray in self.strays}
+
+    @cached_property
+    def enclosing(self) -> set[Path]:
+        """The containers on the way to a named place or a stray."""
+        return {path[:n] for path in self.named | self.stray_paths for n in range(len(path))}

@@ -1,0 +1,346 @@
+"""Promise 10: leaving something out never deletes it.
+
+A `Merge` walks the draft beside a later reply, whatever that reply's form, by these rules:
+
+1. Outside the places that an error named, the draft stays as it is.
+2. Inside them, a value that the reply gives replaces the draft's.
+3. A value that it omits, nulls or blanks is kept, and noted as `left_out`. The exception is a
+   plain value that was itself named: there, null is an answer.
+4. Only `WITHDRAW` deletes. In a container that an error was about, it removes a member. At a
+   wrong value it says that the source has no valid one, so an optional value becomes its default
+   or null, and a required one is `stuck`.
+
+A reply that changes nothing by these rules is merged again, `literally`: if all it did was to
+reorder a list or to leave something out, that may be the correction.
+"""
+
+from typing import Any
+
+from dripstone.attempts import Path, Repair
+from dripstone.corrections.draft import Draft
+from dripstone.corrections.edits import ABSENT, droppable_item, is_within
+from dripstone.corrections.pairing import fingerprint, pair_items, sure_pairs
+from dripstone.output.shapes import Array, Map, Record, Shape
+from dripstone.parsing.expected import is_not_data
+from dripstone.parsing.values import Json, is_empty, members
+
+WITHDRAW = {"withdraw": True}
+
+_REMOVED: Any = object()  # a member that leaves its container
+_NO_VALUE: Any = object()  # a wrong value for which the source has no right one
+
+
+class Edits(dict[str | int, Any]):
+    """A repair's values by their keys and indexes in the draft, which need no pairing."""
+
+
+class Merge:
+    def __init__(
+        self, draft: Draft, reply: Json, root: Shape, drop_invalid: bool, literally: bool = False
+    ) -> None:
+        self._draft, self._drop_invalid, self._literally = draft, drop_invalid, literally
+        self._new_indexes: dict[Path, dict[int, int]] = {}
+        # All of these paths are the draft's. `moved` gives their places in `data`.
+        self.changes: list[Repair] = []
+        self.left_out: list[Path] = []
+        self.unclear: list[Path] = []
+        """What was left out where the reply may have meant to put something else in its place."""
+        self.stuck: list[Path] = []
+        self.answered: set[Path] = set()
+        self.restated: dict[Path, Json] = {}
+        """The objects that the reply gave again, with what it gave."""
+        self.on_trial: list[Path] = []
+        """Where values that had passed were removed or reordered, to cure an error around them."""
+        data = self._value(draft.data, reply, root, (), False)
+        self.data = draft.data if data is _REMOVED or data is _NO_VALUE else data
+
+    def moved(self, path: Path) -> Path | None:
+        steps = list(path)
+        for depth, step in enumerate(path):
+            if (indexes := self._new_indexes.get(path[:depth])) is not None:
+                if step not in indexes:
+                    return None
+                steps[depth] = indexes[int(step)]
+        return tuple(steps)
+
+    def _value(self, old: Json, new: Json, shape: Shape | None, path: Path, is_open: bool) -> Json:
+        """`is_open` says that an error named a container around this value."""
+        draft = self._draft
+        is_named = path in draft.named
+        is_open = is_open or is_named
+        if shape is None or not (is_open or path in draft.enclosing):
+            return old
+        holds_values = _holds_values(old, shape)
+        is_bare = old == {} and not is_open  # an error named only the keys that it lacks
+        if _is_withdrawal(new, shape):
+            return self._withdrawn(old, path, holds_values) if is_open else old
+        if type(new) is Edits or (type(new) is type(old) and (holds_values or is_bare)):
+            if is_open and not is_empty(new):
+                self.answered.add(path)
+            if type(old) is list:
+                return self._list(old, new, shape, path, is_open)
+            return self._object(old, new, shape, path, is_open)
+        if not is_open:
+            return old
+        if path in draft.doubts and new == old:
+            self.answered.add(path)
+        null_answers = is_named and not holds_values and path not in draft.doubts
+        if (is_empty(new) and not null_answers) or (holds_values and not shape.takes_kind_of(new)):
+            return self._omitted(old, path)
+        self.answered.add(path)
+        return self._replaced(old, _without_withdrawals(new, shape), path)
+
+    def _replaced(self, old: Json, new: Json, path: Path) -> Json:
+        if old is ABSENT:
+            self.changes.append(Repair("added", path, None, new))
+        elif repr(old) != repr(new):
+            self.changes.append(Repair("replaced", path, old, new))
+        return new
+
+    def _omitted(self, old: Json, path: Path) -> Json:
+        if old is not ABSENT and not is_empty(old):
+            self.left_out.append(path)
+        return old
+
+    def _withdrawn(self, old: Json, path: Path, holds_values: bool) -> Json:
+        draft = self._draft
+        if path in draft.named and path not in draft.doubts:
+            if holds_values and type(old) is list and path and type(path[-1]) is str:
+                return self._omitted(old, path)  # the error does not reject each of its items
+            self.answered.add(path)
+            return _NO_VALUE
+        if self._is_in_open_container(path):
+            self.on_trial.append(path)
+        self.answered.add(path)
+        return _REMOVED
+
+    def _is_in_open_container(self, path: Path) -> bool:
+        return any(path[:n] in self._draft.named for n in range(len(path)))
+
+    def _object(self, old: Json, new: Json, shape: Shape, path: Path, is_open: bool) -> Json:
+        # The reply's tag counts where it may change, as it may make this another kind of object.
+        record = shape.closest(old | new if is_open and type(new) is dict else old)
+        if record is None:
+            return old
+        if type(new) is dict:
+            self.restated[path] = new
+        result, first_change, valueless = old.copy(), len(self.changes), []
+        first_left_out = len(self.left_out)
+        for key in old | new:
+            place, child, before = (*path, key), record.child(key), old.get(key, ABSENT)
+            if place in self._draft.stray_paths:
+                continue  # it stays until it has found its home
+            if child is None:
+                if is_open and type(new) is dict:
+                    self._unknown_key(result, new, record, place)
+                continue
+            if key not in new:
+                if is_open and type(new) is dict:
+                    self._omitted(before, place)
+                # A null that was refused, and is now left out, meant the default all along.
+                if before is not None or child.takes_null or type(new) is not dict:
+                    continue
+            after = self._value(before, new.get(key), child, place, is_open)
+            field = record.by_key.get(key) if type(record) is Record else None
+            if after is _REMOVED or after is _NO_VALUE:
+                if not field.required if field else after is _REMOVED:
+                    after = ABSENT
+                elif child.takes_null:
+                    after = None
+                else:
+                    valueless += [key] * (after is _NO_VALUE)
+                    continue
+                self._record_withdrawal(before, place)
+            elif after is None and field and not field.required and not child.takes_null:
+                after = ABSENT
+            if after is ABSENT:
+                result.pop(key, None)
+            else:
+                result[key] = after
+        if valueless and path and all(is_empty(result[key]) for key in result.keys() - valueless):
+            del self.changes[first_change:]
+            return _NO_VALUE  # nothing in it had passed, so the object itself has no valid value
+        self.stuck += [(*path, key) for key in valueless]
+        # After an error about a list, an item that changes may have been swapped for another.
+        may_be_swapped = path[:-1] in self._draft.named and path and type(path[-1]) is int
+        is_changed = len(self.changes) > first_change
+        if is_open and is_changed and (may_be_swapped or _is_another(old, new)):
+            self.unclear += self.left_out[first_left_out:]
+        return result
+
+    def _unknown_key(self, result: Json, new: Json, record: Shape, place: Path) -> None:
+        """A key that the type has no place for follows the reply, unless a validator reads it."""
+        key = place[-1]
+        if key in new:
+            result[key] = new[key]
+        elif not record.rewritten:
+            self._record_withdrawal(result.pop(key), place)
+
+    def _record_withdrawal(self, before: Json, place: Path) -> None:
+        if before is not ABSENT:
+            self.changes.append(Repair("withdrawn", place, before, None))
+
+    def _list(self, old: Json, new: Json, shape: Shape, path: Path, is_open: bool) -> Json:
+        array = shape.narrow(old)
+        if array is None:
+            return old
+        is_tuple = type(array) is Array and array.fixed
+        if is_tuple and type(new) is list and len(new) != len(old):
+            is_whole = type(array) is Array and len(new) == len(array.positions)
+            return self._replaced(old, new, path) if is_open and is_whole else old
+        pairs, given = self._paired(old, new, path, is_open, is_tuple)
+        first_change, items = len(self.changes), {}
+        for at, before in enumerate(old):
+            after = before
+            if at in given:
+                after = self._item(before, given[at], array, (*path, at), is_open, is_tuple)
+            if after is not _REMOVED:
+                items[at] = after
+        if type(new) is list:
+            missing = [at for at in range(len(old)) if at not in pairs]
+            paired = set(pairs.values())
+            extra = [at for at in range(len(new)) if at not in paired and new[at] != WITHDRAW]
+            if is_open:
+                items = self._reshaped(items, old, new, array, path, pairs, missing, extra)
+                # Where the correction lies elsewhere, a new order is mere carelessness.
+                is_mended = len(self.changes) > first_change
+                is_meant = is_mended or self._literally or path in self._draft.named
+                if is_meant and items.keys().isdisjoint(missing):
+                    pairs |= {len(old) + n: at for n, at in enumerate(extra)}
+                    items = self._reordered(items, pairs, path)
+            elif self._drop_invalid and self._literally and not extra:
+                self._drop_omitted(items, missing, path)
+        self._new_indexes[path] = {at: now for now, at in enumerate(items)}
+        return [*items.values()]
+
+    def _paired(
+        self, old: Json, new: Json, path: Path, is_open: bool, by_position: bool
+    ) -> tuple[dict[int, int], dict[int, Json]]:
+        """The reply's index for each of the draft's, and the reply's items that may be used."""
+        draft = self._draft
+        if type(new) is Edits:
+            return {}, {int(at): value for at, value in new.items()}
+        if by_position:
+            return {at: at for at in range(len(old))}, dict(enumerate(new))
+        places = [(*path, at) for at in range(len(old))]
+        known = [
+            fingerprint(item, place, draft.named, is_open or place in draft.named)
+            for item, place in zip(old, places, strict=True)
+        ]
+        changeable = {at for at, each in enumerate(known) if each.is_open}
+        changeable |= {at for at, place in enumerate(places) if place in draft.enclosing}
+        pairs = pair_items(old, new, known, changeable, guess=draft.state == "whole")
+        return pairs, {at: new[pairs[at]] for at in sure_pairs(pairs, old, new, known)}
+
+    def _item(
+        self, old: Json, new: Json, array: Shape, place: Path, is_open: bool, is_tuple: bool
+    ) -> Json:
+        shape = array.child(place[-1])
+        first_change, first_stuck = len(self.changes), len(self.stuck)
+        item = self._value(old, new, shape, place, is_open)
+        if (item is _NO_VALUE or (item is _REMOVED and is_tuple)) and shape and shape.takes_null:
+            self._record_withdrawal(old, place)
+            return None  # in its place, so that later cells stay in their columns
+        if item is _NO_VALUE or (item is _REMOVED and is_tuple):
+            self.stuck += [place] * (item is _NO_VALUE)
+            item = old
+        is_stuck = len(self.stuck) > first_stuck
+        if is_stuck and self._drop_invalid and not is_tuple and droppable_item(place) == place:
+            del self.stuck[first_stuck:], self.changes[first_change:]
+            item = _REMOVED
+        if item is _REMOVED:
+            self._record_withdrawal(old, place)
+        return item
+
+    def _reshaped(
+        self,
+        items: dict[int, Json],
+        old: Json,
+        new: Json,
+        array: Shape,
+        path: Path,
+        pairs: dict[int, int],
+        missing: list[int],
+        extra: list[int],
+    ) -> dict[int, Json]:
+        """For a list that an error was about: with the reply's new items, and less any it may drop.
+
+        A new item's key is an index past the draft's end.
+        """
+        most = array.inner.get("max_length", len(old))
+        # A shorter list counts as a withdrawal if it has the length that the error asked for,
+        # or lacks only repeats.
+        if len(old) > most:
+            is_explicit = len(new) == most
+        else:
+            is_explicit = self._literally and [*dict.fromkeys(map(repr, old))] == [*map(repr, new)]
+        for at in missing:
+            if is_explicit and self._draft.state == "whole":
+                self._record_withdrawal(items.pop(at), (*path, at))
+                self.on_trial.append((*path, at))
+            else:
+                self.left_out.append((*path, at))
+        missing = [at for at in missing if at in items]
+        added = {
+            len(old) + n: self._replaced(
+                ABSENT, _without_withdrawals(new[at], array.child(at)), (*path, len(old) + n)
+            )
+            for n, at in enumerate(extra)
+        }
+        if missing and added:
+            self.unclear += [(*path, at) for at in (*missing, *added)]
+        return items | added
+
+    def _reordered(
+        self, items: dict[int, Json], pairs: dict[int, int], path: Path
+    ) -> dict[int, Json]:
+        ordered = dict(sorted(items.items(), key=lambda item: pairs[item[0]]))
+        if [*ordered.values()] != [*items.values()]:
+            self._replaced([*items.values()], [*ordered.values()], path)
+            self.on_trial.append(path)
+            return ordered
+        return items
+
+    def _drop_omitted(self, items: dict[int, Json], missing: list[int], path: Path) -> None:
+        """With `drop_invalid`, a model that leaves out a wrong item is taken to give it up."""
+        wrong = {droppable_item(p.path) for p in self._draft.problems if is_within(p.path, path)}
+        for at in missing:
+            if (*path, at) in wrong:
+                self._record_withdrawal(items.pop(at), (*path, at))
+
+
+def _holds_values(old: Json, shape: Shape) -> bool:
+    """Whether this is a container of the right kind, whose members may have passed."""
+    if type(old) not in (dict, list) or not old or not shape.takes_kind_of(old):
+        return False
+    container = shape.closest(old)
+    if type(old) is list:
+        return type(container) in (Array, Shape)
+    if type(container) is Record:
+        return not is_not_data(old, container.keys)
+    return type(container) in (Map, Shape)
+
+
+def _is_another(old: dict[str, Json], new: dict[str, Json]) -> bool:
+    """Whether so much differs that this may be another object, and not the same one mended."""
+    plain = (key for key in old.keys() & new.keys() if type(new[key]) not in (dict, list))
+    same = [new[key] == old[key] for key in plain if not is_empty(new[key])]
+    return same.count(False) > max(same.count(True), 1)
+
+
+def _is_withdrawal(value: Json, shape: Shape | None) -> bool:
+    if type(value) is not dict or value != WITHDRAW:
+        return False
+    return not (shape and any(type(s) is Record and "withdraw" in s.keys for s in shape.choices))
+
+
+def _without_withdrawals(value: Json, shape: Shape | None) -> Json:
+    """In a value that is new there is nothing to withdraw, and the marker is never data."""
+    if _is_withdrawal(value, shape):
+        return None
+    container = shape and shape.closest(value)
+    cleaned = {
+        step: _without_withdrawals(member, container and container.child(step))
+        for step, member in members(value)
+    }
+    return cleaned if type(value) is dict else [*cleaned.values()] if type(value) is list else value

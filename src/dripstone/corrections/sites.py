@@ -1,0 +1,78 @@
+"""The values that a repair asks for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from dripstone.attempts import Path, Problem
+from dripstone.corrections.edits import ABSENT
+from dripstone.output.shapes import Array, Map, Record, Shape
+from dripstone.parsing.values import Json
+
+
+@dataclass
+class Site:
+    """One value to ask for again, with all the errors that are at it or inside it."""
+
+    path: Path
+    shape: Shape
+    before: Json
+    parent: Json = None
+    metadata: Any = None
+    """Where Pydantic keeps the field's description."""
+    item: Path | None = None
+    """The innermost list item that holds it."""
+    is_optional: bool = False
+    """Whether its container is valid without it, or with null in its place."""
+    within_optional: bool = False
+    """Whether that is so of it, or of anything around it."""
+    intercepted: bool = False
+    """Whether a validator further out sees it first."""
+    messages: list[str] = field(default_factory=list)
+
+
+def sites_of(problems: Sequence[Problem], data: Json, root: Shape) -> list[Site] | None:
+    """In the problems' order. None if one is about the whole answer, or cannot be placed."""
+    sites: dict[Path, Site] = {}
+    for problem in sorted(problems, key=lambda problem: len(problem.path)):
+        path = problem.path
+        outer = (sites[path[:n]] for n in range(len(path) + 1) if path[:n] in sites)
+        site = next(outer, None) or site_at(path, data, root)
+        if site is None or not path:
+            return None
+        sites.setdefault(site.path, site).messages.append(
+            str(Problem(path[len(site.path) :], problem.message))
+        )
+    order = {problem.path: at for at, problem in enumerate(problems)}
+    return sorted(sites.values(), key=lambda site: order[site.path])
+
+
+def site_at(path: Path, data: Json, root: Shape) -> Site | None:
+    site = Site((), root, data)
+    for step in path:
+        parent, container = site.before, site.shape.closest(site.before)
+        if type(parent) is dict and type(step) is str:
+            before = parent.get(step, ABSENT)
+        elif type(parent) is list and type(step) is int and 0 <= step < len(parent):
+            before = parent[step]
+        else:
+            return None
+        if (shape := container and container.child(step)) is None:
+            return None
+        known = container.by_key.get(str(step)) if type(container) is Record else None
+        is_item = type(container) is Array and not container.fixed
+        is_optional = shape.takes_null or (
+            not known.required if known else is_item or type(container) in (Record, Map)
+        )
+        site = Site(
+            (*site.path, step),
+            shape,
+            before,
+            parent,
+            metadata=known.core.get("metadata") if known and known.core else None,
+            item=(*site.path, step) if is_item else site.item,
+            is_optional=is_optional,
+            within_optional=site.within_optional or is_optional,
+            intercepted=site.intercepted or site.shape.intercepted,
+        )
+    return site

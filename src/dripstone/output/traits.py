@@ -1,0 +1,38 @@
+"""Facts about a whole type that decide how it is handed to Pydantic."""
+
+from collections.abc import Iterator
+from typing import Any
+
+_NOT_SCHEMAS = ("default", "metadata", "serialization")
+
+
+class Traits:
+    def __init__(self, core: Any) -> None:
+        nodes = [*_nodes(core)]
+        kinds = {node["type"] for node in nodes if type(node.get("type")) is str}
+        self.has_alias_paths = any(_has_path(node.get("validation_alias")) for node in nodes)
+        self.digits_need_python = (
+            "decimal" in kinds
+            and bool(kinds & {"function-before", "function-wrap"})
+            and not any(node.get("strict") is True for node in nodes)
+        )
+        """In JSON mode, a validator that runs before a `Decimal` is given a plain float, and the
+        other digits are gone. Python mode can keep them, but a strict type needs JSON mode."""
+
+
+def _has_path(alias: Any) -> bool:
+    if type(alias) is not list:
+        return False
+    return any(len(path) > 1 for path in (alias if type(alias[0]) is list else [alias]))
+
+
+def _nodes(core: Any) -> Iterator[dict[str, Any]]:
+    if type(core) is dict:
+        yield core
+        is_schema = type(core.get("type")) is str  # and not a table of fields, by any names
+        for key, value in core.items():
+            if not (is_schema and key in _NOT_SCHEMAS):
+                yield from _nodes(value)
+    elif type(core) in (list, tuple):
+        for each in core:
+            yield from _nodes(each)
