@@ -2,10 +2,10 @@
 
 import json
 from datetime import date
-from typing import Annotated
+from typing import Annotated, Literal
 
 import pytest
-from pydantic import AfterValidator, BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, Field, field_validator, model_validator
 
 from dripstone import Agent, InvalidOutputError, ModelRetry, Repair
 from dripstone.testing import ScriptedProvider
@@ -86,13 +86,90 @@ async def test_a_whole_answer_cannot_touch_what_had_passed(others):
     assert await output_of(Profile, *replies) == PROFILE
 
 
-@pytest.mark.parametrize("others", [{}, {"born": None, "tags": []}, {"tags": ["b"]}])
+@pytest.mark.parametrize("others", [{}, {"tags": ["b"]}])
 async def test_an_error_about_the_whole_lets_values_change_but_not_vanish(others):
     def is_capitalised(profile):
         return profile.name.istitle()
 
     replies = PROFILE | {"name": "ada"}, {"name": "Ada"} | others
     assert await output_of(Profile, *replies, checks=[is_capitalised]) == PROFILE
+
+
+@pytest.mark.parametrize(("answer", "born"), [(None, None), (PROFILE["born"], PROFILE["born"])])
+async def test_a_null_in_an_object_that_changes_is_asked_about(answer, born):
+    replies = PROFILE, PROFILE | {"name": "Bo", "born": None}, {"born": answer}
+    mended = await output_of(Profile, *replies, checks=[lambda profile: profile.name != "Ada"])
+    assert mended == PROFILE | {"name": "Bo", "born": born}
+
+
+class Contact(BaseModel):
+    email: str | None = Field(None, pattern="@")
+    phone: str | None = None
+
+
+class Years(BaseModel):
+    start: int
+    end: int
+    title: str = "The years of the canal"
+
+    @field_validator("end")
+    @classmethod
+    def after_start(cls, end, info):
+        assert end >= info.data["start"]
+        return end
+
+
+class Cat(BaseModel):
+    kind: Literal["cat"]
+    name: str
+    lives: int
+
+
+class Dog(BaseModel):
+    kind: Literal["dog"]
+    name: str
+
+
+class Home(BaseModel):
+    owner: Person | None = None
+
+
+CAT, DOG = {"kind": "cat", "name": "Rex"}, {"kind": "dog", "name": "Rex"}
+YEARS = Years(start=2019, end=2020).model_dump()
+
+
+@pytest.mark.parametrize(
+    ("model", "replies"),
+    [
+        (Contact, [{"email": "555-1234"}, {"email": None, "phone": "555-1234"}]),
+        (Contact, [{"email": "555-1234", "phone": "a@b"}, {"email": "a@b", "phone": "555-1234"}]),
+        (dict[str, int], [{"result": {"a": 1, "b": 2}}, {"a": 1, "b": 2}]),
+        (list[Literal["r", "g", "b"]], ['["r, g", "b"]', '["r", "g", "b"]']),
+        (Years, [YEARS | {"start": 2091}, {"end": 2020}, YEARS]),
+        (Cat | Dog, [CAT, DOG]),
+        (Cat | Dog, [CAT, {"lives": WITHDRAW}, DOG]),
+    ],
+    ids=["moved", "swapped", "unwrapped", "split", "a sibling", "another arm", "withdrawn"],
+)
+async def test_the_fault_may_lie_beside_the_value_that_failed(model, replies):
+    last = replies[-1]
+    assert await output_of(model, *replies) == (json.loads(last) if type(last) is str else last)
+
+
+async def test_an_optional_object_whose_required_value_is_withdrawn_may_be_withdrawn_too():
+    replies = {"owner": {"name": "N/A", "age": 0}}, {"owner.age": WITHDRAW}, {"owner": WITHDRAW}
+    assert await output_of(Home, *replies) == {"owner": None}
+
+
+async def test_json_lines_that_break_in_the_middle_can_be_given_again():
+    rows = "\n".join(map(json.dumps, [ADA, GRACE, LINUS])).replace('"Grace",', '"Grace"')
+    whole = [ADA, GRACE, LINUS]
+    assert await output_of(Person, rows, {"items": whole}, many=True) == whole
+
+
+async def test_a_text_that_closed_at_an_unescaped_quote_is_taken_whole_from_the_next_reply():
+    whole = PROFILE | {"name": 'Sizes 12", "14" and up'}
+    assert await output_of(Profile, json.dumps(whole).replace("\\", ""), whole) == whole
 
 
 class Stay(BaseModel):

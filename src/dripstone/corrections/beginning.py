@@ -29,6 +29,8 @@ class Completion:
                 self.departures.append(path)
             return given
         if type(begun) not in (dict, list):
+            if type(begun) is type(given) is str and given.startswith(f'{begun}"'):
+                return given  # the text had closed early, at a quote that was not escaped
             # Outside a list, a text that is worded anew says nothing about what is missing.
             differs = is_missing or (int in map(type, path) and spelling(begun) != spelling(given))
             if differs and not is_empty(begun):

@@ -6,7 +6,7 @@ for next (`requests`). It does no I/O of its own: judging is a function that it 
 """
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -15,13 +15,15 @@ from dripstone.corrections.beginning import Completion
 from dripstone.corrections.draft import Answer, Draft, Judgement
 from dripstone.corrections.edits import ABSENT, droppable_item, is_within, value_in, with_value
 from dripstone.corrections.homes import without_settled
-from dripstone.corrections.merge import WITHDRAW, Edits, Merge
+from dripstone.corrections.intent import WITHDRAW
+from dripstone.corrections.merge import Edits, Merge
 from dripstone.corrections.requests import MAX_SITES, RepairRequest
 from dripstone.corrections.sites import site_at, sites_of
 from dripstone.output.conform import Conformer
 from dripstone.output.output_type import OutputType
+from dripstone.output.shapes import Choice
 from dripstone.parsing.parser import ParserContext
-from dripstone.parsing.values import Json, is_empty
+from dripstone.parsing.values import Json
 
 Judge: TypeAlias = Callable[[Json], Awaitable[Judgement]]
 
@@ -49,6 +51,7 @@ class Corrector:
         self._draft: Draft | None = None
         self._request: RepairRequest | None = None
         self._last_call_failed = False
+        self._repair_keys: set[str] = set()  # those asked for so far that are no keys of the answer
 
     @property
     def kept(self) -> Json:
@@ -88,6 +91,7 @@ class Corrector:
             is_small = len(sites) <= MAX_SITES and request.is_smaller_than_the_answer
             if draft.doubts or (last is None if self._last_call_failed else last or is_small):
                 self._request = request
+                self._repair_keys |= {k for k, site in request.sites.items() if site.path != (k,)}
         return self._request
 
     async def _first(self, answer: Answer, judge: Judge) -> Ruling:
@@ -124,40 +128,63 @@ class Corrector:
         merge = self._merge(draft, self._in_drafts_terms(draft, reply))
         data, withdrawals = without_settled(draft.strays, merge)
         judgement = await judge(data)
-        if _cured_nothing(draft, merge, judgement):
+        doubts = self._doubts(draft, merge, judgement)
+        if _cured_nothing(draft, merge, judgement) or self._would_renumber(draft, merge, doubts):
             self._last_call_failed = True
             await judge(draft.data)  # so that the reader holds the draft's items again
             return self._ruling()
-        wanted = [s.path for s in self._request.sites.values()] if self._request else draft.named
-        asked = [path for path in map(merge.moved, wanted) if path is not None]
-        self._last_call_failed = draft.state == "whole" and any(
-            is_within(problem.path, path) for problem in judgement.problems for path in asked
-        )
-        doubts, repairs = self._doubts(draft, merge, judgement), (*merge.changes, *withdrawals)
+        repairs = (*merge.changes, *withdrawals)
         if not judgement.problems and not doubts:
             return Ruling(judgement.data, judgement.output, (), repairs)
-        ruling = self._keep(judgement, doubts, repairs)
-        stuck = [path for path in map(merge.moved, merge.stuck) if path is not None]
-        unmendable = (p for p in ruling.problems if any(is_within(p.path, s) for s in stuck))
-        return replace(ruling, unmendable=tuple(unmendable))
+        wanted = [s.path for s in self._request.sites.values()] if self._request else draft.named
+        still_wrong = _problems_within(judgement, map(merge.moved, wanted))
+        stuck = _problems_within(judgement, map(merge.moved, merge.stuck))
+        wider = {problem: self._widened(problem, judgement.data, False) for problem in still_wrong}
+        wider |= {problem: self._widened(problem, judgement.data, True) for problem in stuck}
+        problems = [*judgement.problems, *filter(None, wider.values())]
+        self._last_call_failed = draft.state == "whole" and any(not wider[p] for p in still_wrong)
+        ruling = self._keep(replace(judgement, problems=problems), doubts, repairs)
+        return replace(ruling, unmendable=tuple(p for p in stuck if not wider[p]))
+
+    def _widened(self, problem: Problem, data: Json, is_stuck: bool) -> Problem | None:
+        """The same error about the object around it, if that may be what is really wrong."""
+        assert self._output is not None
+        path, root = problem.path, self._output.shape
+        site, parent = site_at(path, data, root), site_at(path[:-1], data, root)
+        if not (path and site and parent) or type(parent.before) is not dict:
+            return None
+        may_be_left_out = parent.is_optional and type(parent.parent) is dict
+        has_other_kinds = type(parent.shape) is Choice and len(parent.shape.choices) > 1
+        if (is_stuck and (may_be_left_out or has_other_kinds)) or (
+            site.shape.sees_siblings and not is_stuck
+        ):
+            return Problem(path[:-1], f"Its {path[-1]} cannot be made valid as it stands")
+        return None
+
+    def _would_renumber(self, draft: Draft, merge: Merge, doubts: dict[Path, str]) -> bool:
+        """Whether an open question would be asked again under another index, which misleads."""
+        asked = [site.path for site in self._request.sites.values()] if self._request else []
+        unanswered = (path for path in asked if path in draft.doubts and path not in merge.answered)
+        return any(path != merge.moved(path) and merge.moved(path) in doubts for path in unanswered)
 
     def _in_drafts_terms(self, draft: Draft, reply: Json) -> Json:
         """The reply conformed, as `Edits` if it has the form that a repair asked for."""
         assert self._output is not None
         sites = self._request.sites if self._request else {}
-        given = {key: sites[key] for key in sites if type(reply) is dict and key in reply}
-        if all(site.path == (key,) for key, site in given.items()):  # either form reads the same
+        keys = reply.keys() if type(reply) is dict else set()
+        if not (keys and (keys <= sites.keys() or keys & sites.keys() & self._repair_keys)):
+            if keys & self._repair_keys:  # an answer to an earlier repair, which is not data
+                reply = {key: reply[key] for key in reply if key not in self._repair_keys}
             return Conformer(self._parsing).conform(reply, self._output.shape)
         edits = Edits()
-        for key, site in given.items():
-            inner = edits
+        for key in keys & sites.keys():
+            site, inner = sites[key], edits
             for step in site.path[:-1]:
                 inner = inner.setdefault(step, Edits())
             conformer = Conformer(self._parsing, intercepted=site.intercepted)
             value = conformer.conform(reply[key], site.shape)
-            only_kept = site.path in draft.doubts and len(site.messages) == 1
-            if only_kept and value != WITHDRAW and not is_empty(value):
-                value = site.before  # the question was whether it stays, not what it is
+            if site.path in draft.doubts and value is None and type(site.parent) is dict:
+                value = WITHDRAW  # asked whether it stays, this is a plain answer
             inner[site.path[-1]] = value
         return edits
 
@@ -196,6 +223,7 @@ class Corrector:
             if path
             and (site := site_at(path, judgement.data, self._output.shape))
             and site.is_optional
+            and site.before is not ABSENT
         }
 
     def _keep(
@@ -238,7 +266,7 @@ class Corrector:
             self._draft = Draft(data, [fault], answer.state)
         elif draft.state == answer.state == "broken":
             further = Completion(draft.data, data, self._output.shape)
-            if not further.departures:
+            if not further.falls_short:
                 self._draft = replace(draft, data=further.data)
         return self._ruling(fault, *answer.problems)
 
@@ -267,6 +295,15 @@ class Corrector:
             return ruling
         drops = (Repair("withdrawn", item, value_in(draft.data, item), None) for item in outermost)
         return Ruling(judgement.data, judgement.output, (), (*ruling.repairs, *drops))
+
+
+def _problems_within(judgement: Judgement, places: Iterable[Path | None]) -> list[Problem]:
+    outer = set(places)
+    return [
+        problem
+        for problem in judgement.problems
+        if not outer.isdisjoint(problem.path[:n] for n in range(len(problem.path) + 1))
+    ]
 
 
 def _departs(path: Path) -> Problem:

@@ -10,6 +10,9 @@ A `Merge` walks the draft beside a later reply, whatever that reply's form, by t
    wrong value it says that the source has no valid one, so an optional value becomes its default
    or null, and a required one is `stuck`.
 
+An object is also open to change if the reply moves its wrong value to another key, or makes it
+another arm of its union and loses nothing by that.
+
 A reply that changes nothing by these rules is merged again, `literally`: if all it did was to
 reorder a list or to leave something out, that may be the correction.
 """
@@ -17,14 +20,12 @@ reorder a list or to leave something out, that may be the correction.
 from typing import Any
 
 from dripstone.attempts import Path, Repair
+from dripstone.corrections import intent
 from dripstone.corrections.draft import Draft
 from dripstone.corrections.edits import ABSENT, droppable_item, is_within
 from dripstone.corrections.pairing import fingerprint, pair_items, sure_pairs
-from dripstone.output.shapes import Array, Map, Record, Shape
-from dripstone.parsing.expected import is_not_data
-from dripstone.parsing.values import Json, is_empty, members
-
-WITHDRAW = {"withdraw": True}
+from dripstone.output.shapes import Array, Choice, Record, Shape
+from dripstone.parsing.values import Json, is_empty
 
 _REMOVED: Any = object()  # a member that leaves its container
 _NO_VALUE: Any = object()  # a wrong value for which the source has no right one
@@ -70,9 +71,9 @@ class Merge:
         is_open = is_open or is_named
         if shape is None or not (is_open or path in draft.enclosing):
             return old
-        holds_values = _holds_values(old, shape)
+        holds_values = intent.holds_values(old, shape)
         is_bare = old == {} and not is_open  # an error named only the keys that it lacks
-        if _is_withdrawal(new, shape):
+        if intent.is_withdrawal(new, shape):
             return self._withdrawn(old, path, holds_values) if is_open else old
         if type(new) is Edits or (type(new) is type(old) and (holds_values or is_bare)):
             if is_open and not is_empty(new):
@@ -88,7 +89,7 @@ class Merge:
         if (is_empty(new) and not null_answers) or (holds_values and not shape.takes_kind_of(new)):
             return self._omitted(old, path)
         self.answered.add(path)
-        return self._replaced(old, _without_withdrawals(new, shape), path)
+        return self._replaced(old, intent.without_withdrawals(new, shape), path)
 
     def _replaced(self, old: Json, new: Json, path: Path) -> Json:
         if old is ABSENT:
@@ -118,27 +119,36 @@ class Merge:
         return any(path[:n] in self._draft.named for n in range(len(path)))
 
     def _object(self, old: Json, new: Json, shape: Shape, path: Path, is_open: bool) -> Json:
-        # The reply's tag counts where it may change, as it may make this another kind of object.
-        record = shape.closest(old | new if is_open and type(new) is dict else old)
+        draft, is_whole, moved = self._draft, type(new) is dict, []
+        if is_whole:
+            self.restated[path] = new
+            moved = intent.moved_keys(old, new, path, draft.named)
+            is_open = (
+                is_open or bool(moved) or intent.changes_arm(old, new, shape, path, draft.named)
+            )
+        # Where the object may change, the reply says which kind it is.
+        arm = shape.arm_for(new) if is_open and is_whole and type(shape) is Choice else None
+        record = arm or shape.closest(old | new if is_open and is_whole else old)
         if record is None:
             return old
-        if type(new) is dict:
-            self.restated[path] = new
         result, first_change, valueless = old.copy(), len(self.changes), []
         first_left_out = len(self.left_out)
+        is_foreign = type(record) is Record and record.keys.isdisjoint(old)
         for key in old | new:
             place, child, before = (*path, key), record.child(key), old.get(key, ABSENT)
-            if place in self._draft.stray_paths:
-                continue  # it stays until it has found its home
-            if child is None:
-                if is_open and type(new) is dict:
+            if key in moved and key not in new:
+                self._record_withdrawal(result.pop(key), place)
+                continue
+            if child is None or (is_foreign and key in old):
+                # A stray stays until it has found its home.
+                if is_open and is_whole and place not in draft.stray_paths:
                     self._unknown_key(result, new, record, place)
                 continue
             if key not in new:
-                if is_open and type(new) is dict:
+                if is_open and is_whole:
                     self._omitted(before, place)
                 # A null that was refused, and is now left out, meant the default all along.
-                if before is not None or child.takes_null or type(new) is not dict:
+                if before is not None or child.takes_null or not is_whole:
                     continue
             after = self._value(before, new.get(key), child, place, is_open)
             field = record.by_key.get(key) if type(record) is Record else None
@@ -161,11 +171,15 @@ class Merge:
             del self.changes[first_change:]
             return _NO_VALUE  # nothing in it had passed, so the object itself has no valid value
         self.stuck += [(*path, key) for key in valueless]
-        # After an error about a list, an item that changes may have been swapped for another.
-        may_be_swapped = path[:-1] in self._draft.named and path and type(path[-1]) is int
-        is_changed = len(self.changes) > first_change
-        if is_open and is_changed and (may_be_swapped or _is_another(old, new)):
-            self.unclear += self.left_out[first_left_out:]
+        if is_open and is_whole and len(self.changes) > first_change:
+            # If this may now be another object, the old one's other values may not belong in it.
+            is_swapped = path and type(path[-1]) is int and path[:-1] in draft.named
+            is_another = moved or is_swapped or intent.is_another(old, new)
+            self.unclear += [
+                place
+                for place in self.left_out[first_left_out:]
+                if is_another or is_empty(new.get(place[len(path)], True))
+            ]
         return result
 
     def _unknown_key(self, result: Json, new: Json, record: Shape, place: Path) -> None:
@@ -199,7 +213,9 @@ class Merge:
         if type(new) is list:
             missing = [at for at in range(len(old)) if at not in pairs]
             paired = set(pairs.values())
-            extra = [at for at in range(len(new)) if at not in paired and new[at] != WITHDRAW]
+            extra = [
+                at for at in range(len(new)) if at not in paired and new[at] != intent.WITHDRAW
+            ]
             if is_open:
                 items = self._reshaped(items, old, new, array, path, pairs, missing, extra)
                 # Where the correction lies elsewhere, a new order is mere carelessness.
@@ -208,6 +224,10 @@ class Merge:
                 if is_meant and items.keys().isdisjoint(missing):
                     pairs |= {len(old) + n: at for n, at in enumerate(extra)}
                     items = self._reordered(items, pairs, path)
+            elif len(missing) == 1 and intent.are_pieces_of(
+                old[missing[0]], [new[n] for n in extra]
+            ):
+                items = self._split(items, missing[0], [new[n] for n in extra], path)
             elif self._drop_invalid and self._literally and not extra:
                 self._drop_omitted(items, missing, path)
         self._new_indexes[path] = {at: now for now, at in enumerate(items)}
@@ -221,7 +241,9 @@ class Merge:
         if type(new) is Edits:
             return {}, {int(at): value for at, value in new.items()}
         if by_position:
-            return {at: at for at in range(len(old))}, dict(enumerate(new))
+            passed = fingerprint(old, path, draft.named).values.items()
+            is_in_order = is_open or passed <= fingerprint(new).values.items()
+            return {at: at for at in range(len(old))}, dict(enumerate(new)) if is_in_order else {}
         places = [(*path, at) for at in range(len(old))]
         known = [
             fingerprint(item, place, draft.named, is_open or place in draft.named)
@@ -283,13 +305,23 @@ class Merge:
         missing = [at for at in missing if at in items]
         added = {
             len(old) + n: self._replaced(
-                ABSENT, _without_withdrawals(new[at], array.child(at)), (*path, len(old) + n)
+                ABSENT, intent.without_withdrawals(new[at], array.child(at)), (*path, len(old) + n)
             )
             for n, at in enumerate(extra)
         }
         if missing and added:
             self.unclear += [(*path, at) for at in (*missing, *added)]
         return items | added
+
+    def _split(
+        self, items: dict[int, Json], wrong: int, pieces: list[Json], path: Path
+    ) -> dict[int, Json]:
+        if (*path, wrong) not in self._draft.named:
+            return items
+        self._replaced(items[wrong], pieces, (*path, wrong))
+        before = {at: item for at, item in items.items() if at < wrong}
+        after = {at: item for at, item in items.items() if at > wrong}
+        return before | dict(enumerate(pieces, max(items) + 1)) | after
 
     def _reordered(
         self, items: dict[int, Json], pairs: dict[int, int], path: Path
@@ -307,40 +339,3 @@ class Merge:
         for at in missing:
             if (*path, at) in wrong:
                 self._record_withdrawal(items.pop(at), (*path, at))
-
-
-def _holds_values(old: Json, shape: Shape) -> bool:
-    """Whether this is a container of the right kind, whose members may have passed."""
-    if type(old) not in (dict, list) or not old or not shape.takes_kind_of(old):
-        return False
-    container = shape.closest(old)
-    if type(old) is list:
-        return type(container) in (Array, Shape)
-    if type(container) is Record:
-        return not is_not_data(old, container.keys)
-    return type(container) in (Map, Shape)
-
-
-def _is_another(old: dict[str, Json], new: dict[str, Json]) -> bool:
-    """Whether so much differs that this may be another object, and not the same one mended."""
-    plain = (key for key in old.keys() & new.keys() if type(new[key]) not in (dict, list))
-    same = [new[key] == old[key] for key in plain if not is_empty(new[key])]
-    return same.count(False) > max(same.count(True), 1)
-
-
-def _is_withdrawal(value: Json, shape: Shape | None) -> bool:
-    if type(value) is not dict or value != WITHDRAW:
-        return False
-    return not (shape and any(type(s) is Record and "withdraw" in s.keys for s in shape.choices))
-
-
-def _without_withdrawals(value: Json, shape: Shape | None) -> Json:
-    """In a value that is new there is nothing to withdraw, and the marker is never data."""
-    if _is_withdrawal(value, shape):
-        return None
-    container = shape and shape.closest(value)
-    cleaned = {
-        step: _without_withdrawals(member, container and container.child(step))
-        for step, member in members(value)
-    }
-    return cleaned if type(value) is dict else [*cleaned.values()] if type(value) is list else value

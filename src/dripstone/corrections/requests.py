@@ -120,7 +120,11 @@ def _question(site: Site) -> str:
 
 
 def whole_feedback(problems: Sequence[Problem]) -> str:
-    return f"Your answer was not accepted:\n{listed(problems)}\nGive the whole answer again."
+    # Only the wrong values will be taken, so they must suit the others as those stand.
+    advice = " Change only what is wrong." if all(problem.path for problem in problems) else ""
+    return (
+        f"Your answer was not accepted:\n{listed(problems)}\nGive the whole answer again.{advice}"
+    )
 
 
 def listed(problems: Sequence[Problem]) -> str:

@@ -6,7 +6,14 @@ from typing import Any
 from dripstone.attempts import Path, Problem, clip
 from dripstone.output.misreadings import misreading
 from dripstone.output.shapes import Choice, Record, Shape
-from dripstone.output.strays import Stray, Vacancies, filled_keys, find_home, has_required
+from dripstone.output.strays import (
+    Stray,
+    Vacancies,
+    filled_keys,
+    find_home,
+    has_required,
+    is_key_of,
+)
 from dripstone.output.validation import Invalid, validate_part
 from dripstone.parsing.expected import is_not_data
 from dripstone.parsing.values import Json, is_empty, members
@@ -70,7 +77,8 @@ class Audit:
         for key, member in value.items() if is_data and not record.keeps_extras else ():
             if key in record.keys or is_empty(member):
                 continue
-            if not intercepted and any(type(o) is Record and key in o.keys for o in others):
+            is_elsewhere = any(is_key_of(key, each) for each in others if each is not record)
+            if is_elsewhere and not intercepted and not is_key_of(key, record):
                 self.strays.append(Stray((*path, key), member, siblings=filled_keys(value, record)))
                 advice = "belongs to another kind of object. Give that kind, or leave it out"
                 self._found.append(Problem(path, f"{_quoted(key, member)} {advice}"))

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 from pydantic_core import SchemaValidator, to_json
 
 from dripstone.output.traits import Traits
-from dripstone.parsing.values import Json
+from dripstone.parsing.values import Json, is_empty
 
 Core: TypeAlias = Any
 
@@ -54,6 +54,11 @@ class Shape:
             layer["type"] == "function-after" or layer.get("post_init") for layer in peeled
         )
         """The user's code runs on the value, so the output may not mirror the JSON."""
+        self.sees_siblings = any(
+            layer["type"].startswith("function-") and layer["function"]["type"] == "with-info"
+            for layer in peeled
+        )
+        """A validator is given the fields before this one, so the fault may lie with those."""
 
     def narrow(self, value: Json) -> "Shape | None":
         """The shape that this value has, if it can be told."""
@@ -284,6 +289,12 @@ class Choice(Shape):
         if type(value) is dict:
             return [*self.tagged(value)] if self._tags else self._of(Record, Map, Shape)
         return self._of(Array, Shape) if type(value) is list else []
+
+    def arm_for(self, value: dict[str, Json]) -> Shape | None:
+        """The choice that has a place for all of the object's values, if only one has."""
+        given = {key for key, member in value.items() if not is_empty(member)}
+        arms = [arm for arm in self.rivals(value) if type(arm) is not Record or given <= arm.keys]
+        return arms[0] if len(arms) == 1 else None
 
     def tagged(self, value: Json) -> list[Record]:
         """The records that the tags in this object leave possible."""

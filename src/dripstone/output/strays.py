@@ -24,6 +24,7 @@ from dripstone.parsing.rivals import is_other_list
 from dripstone.parsing.values import Json, is_empty, leaves, members
 
 MOST_NAMES = 50  # that are compared, of those inside one stray or one field
+MOST_HOMES = 8  # a key that is like a field of every item is probably about none of them
 
 
 @dataclass(frozen=True)
@@ -77,17 +78,18 @@ def find_home(
     key: str, parent: dict[str, Json], record: Record, path: Path, vacancies: Vacancies, sure: bool
 ) -> Stray:
     """`parent`, at `path`, has the stray `key`. It is not `sure` if a validator may rename it."""
-    value, place = parent[key], (*path, key)
+    value, place, siblings = parent[key], (*path, key), filled_keys(parent, record)
     for each in record.fields.values() if sure else ():
         held = parent.get(list_key := each.key_in(parent))
         array = each.shape.narrow(held) if type(held) is list and held else None
         if type(array) is Array and (items := items_within(value, array.positions[0])):
             return Stray(place, value, [(*path, list_key)], items=items)
     if homes := vacancies.named_like(key, value, path):
-        return Stray(place, value, homes, is_misnamed=True) if sure else Stray(place, value)
+        is_misnamed = len(homes) <= MOST_HOMES
+        return Stray(place, value, homes if sure else [], is_misnamed, siblings)
     absent = (each for each in record.fields.values() if each.key_in(parent) not in parent)
     homes = [(*path, each.keys[0]) for each in absent if sure and _might_hold(each.shape, value)]
-    return Stray(place, value, homes, siblings=filled_keys(parent, record))
+    return Stray(place, value, homes, siblings=siblings)
 
 
 def filled_keys(value: dict[str, Json], record: Record) -> frozenset[str]:
@@ -185,6 +187,11 @@ def _likeness(key: str, names: tuple[str, ...]) -> int:
         or SequenceMatcher(None, mine, name).ratio() >= 0.8
         for name in theirs
     )
+
+
+def is_key_of(key: str, shape: Shape) -> bool:
+    """Whether it names one of this object's fields, but for case and punctuation."""
+    return type(shape) is Record and _likeness(key, tuple(shape.by_key)) == 2
 
 
 def _might_hold(shape: Shape, value: Json) -> bool:

@@ -58,6 +58,7 @@ class Finder:
         self.broken: Malformed | None = None
         """Why something that was meant as the answer cannot be read."""
         self.broken_parser: Parser | None = None
+        self.rows_before_break: list[Json] | None = None
         self.near_miss: Json | Malformed = None
         """The likeliest explanation if no answer turns up."""
         self._prose: list[str] = []
@@ -226,6 +227,7 @@ class Finder:
         if not template and self.was_answer(parser):
             if self.broken is None:
                 self.broken, self.broken_parser = error, parser
+                self.rows_before_break = self.rows.copy()
             self._answered = True
             if self._first:
                 self.hopeless_from = self.length - after

@@ -13,7 +13,8 @@ def before_the_break(finder: Finder) -> Json:
     if parser is None or parser.mark is None or (finder.live and finder.live.done):
         return None
     if expected.is_row(parser.value) or (finder.rows and not finder.broken):
-        return [*finder.rows] if breaks_at_placeholder(finder) else [*finder.rows, Unread()]
+        rows = finder.rows if finder.rows_before_break is None else finder.rows_before_break
+        return [*rows] if breaks_at_placeholder(finder) else [*rows, Unread()]
     return expected.unwrap(_as_far_as_read(parser, finder)) if finder.was_answer(parser) else None
 
 

@@ -1,12 +1,15 @@
 """JSON data that remembers how its numbers were written."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, TypeAlias
 
 Json: TypeAlias = Any
+
+_FRACTION = re.compile(r"-?[0-9]+\.[0-9]+").fullmatch
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,8 @@ def leaves(value: Json) -> Iterator[Json]:
 
 def spelling(leaf: Json) -> str:
     """A plain value in a form that the usual slips and coercions, such as "1" for 1.0, keep."""
-    return str(leaf).strip().casefold().removesuffix(".0")
+    text = str(leaf).strip().casefold()
+    return text.rstrip("0").rstrip(".") if _FRACTION(text) else text
 
 
 class WrittenFloat(float):

@@ -1,0 +1,78 @@
+"""Signs of what a later reply means, where its values alone would not say."""
+
+from collections.abc import Container
+
+from dripstone.attempts import Path
+from dripstone.corrections.pairing import fingerprint
+from dripstone.output.shapes import Array, Choice, Map, Record, Scalar, Shape
+from dripstone.parsing.expected import is_not_data
+from dripstone.parsing.values import Json, is_empty, leaves, members, spelling
+
+WITHDRAW = {"withdraw": True}
+
+
+def holds_values(old: Json, shape: Shape) -> bool:
+    """Whether this is a container of the right kind, whose members may have passed."""
+    if type(old) not in (dict, list) or not old or not shape.takes_kind_of(old):
+        return False
+    container = shape.closest(old)
+    if type(old) is list:
+        return type(container) in (Array, Shape)
+    if type(container) is Record:
+        return not is_not_data(old, container.keys)
+    return type(container) in (Map, Shape)
+
+
+def is_another(old: dict[str, Json], new: dict[str, Json]) -> bool:
+    """Whether so much differs that this may be another object, and not the same one mended."""
+    plain = (key for key in old.keys() & new.keys() if type(new[key]) not in (dict, list))
+    same = [new[key] == old[key] for key in plain if not is_empty(new[key])]
+    return same.count(False) > max(same.count(True), 1)
+
+
+def is_withdrawal(value: Json, shape: Shape | None) -> bool:
+    if type(value) is not dict or value != WITHDRAW:
+        return False
+    return not (shape and any(type(s) is Record and "withdraw" in s.keys for s in shape.choices))
+
+
+def without_withdrawals(value: Json, shape: Shape | None) -> Json:
+    """In a value that is new there is nothing to withdraw, and the marker is never data."""
+    if is_withdrawal(value, shape):
+        return None
+    container = shape and shape.closest(value)
+    cleaned = {
+        step: without_withdrawals(member, container and container.child(step))
+        for step, member in members(value)
+    }
+    return cleaned if type(value) is dict else [*cleaned.values()] if type(value) is list else value
+
+
+def moved_keys(old: Json, new: Json, path: Path, wrong: Container[Path]) -> list[str]:
+    """The keys of an object whose wrong values the reply has put under other keys."""
+    moved = []
+    for key, value in old.items():
+        if (*path, key) in wrong and not is_empty(value) and new.get(key) != value:
+            elsewhere = {k: v for k, v in new.items() if k != key and old.get(k) != v}
+            there = {*map(spelling, [*elsewhere, *leaves(elsewhere)])}
+            texts = [leaf for leaf in leaves(value) if type(leaf) is str or type(value) is dict]
+            if texts and there.issuperset(map(spelling, texts)):
+                moved.append(key)
+    return moved
+
+
+def changes_arm(old: Json, new: Json, shape: Shape, path: Path, wrong: Container[Path]) -> bool:
+    """Whether the reply makes this another kind of object, with all that had passed in it."""
+    if type(shape) is not Choice or (arm := shape.arm_for(new)) in (None, shape.arm_for(old)):
+        return False
+    fields = arm.by_key.items() if type(arm) is Record else ()
+    tags = {key for key, each in fields if type(each.shape) is Scalar and each.shape.constants}
+    passed = fingerprint({key: old[key] for key in old.keys() - tags}, path, wrong)
+    return passed.loose <= fingerprint(new).loose
+
+
+def are_pieces_of(wrong: Json, items: list[Json]) -> bool:
+    """Whether these items are one text, such as "red, green", split up."""
+    pieces = [spelling(leaf) for leaf in leaves(items)]
+    is_split = type(wrong) is str and len(items) > 1 and len(set(pieces)) == len(pieces)
+    return is_split and all(piece in spelling(wrong) for piece in pieces)
