@@ -153,7 +153,10 @@ class Merge:
             after = self._value(before, new.get(key), child, place, is_open)
             field = record.by_key.get(key) if type(record) is Record else None
             if after is _REMOVED or after is _NO_VALUE:
-                if not field.required if field else after is _REMOVED:
+                is_required = field is not None and field.required
+                # What one arm of a union requires, another may do without.
+                may_go = after is _REMOVED and (not is_required or type(shape) is Choice)
+                if may_go or (field and not is_required):
                     after = ABSENT
                 elif child.takes_null:
                     after = None

@@ -6,7 +6,7 @@ from typing import Any
 
 from dripstone.attempts import Path, Problem
 from dripstone.corrections.edits import ABSENT
-from dripstone.output.shapes import Array, Map, Record, Shape
+from dripstone.output.shapes import Array, Choice, Map, Record, Shape
 from dripstone.parsing.values import Json
 
 
@@ -23,7 +23,7 @@ class Site:
     item: Path | None = None
     """The innermost list item that holds it."""
     is_optional: bool = False
-    """Whether its container is valid without it, or with null in its place."""
+    """Whether its container can be valid without it, or with null in its place."""
     within_optional: bool = False
     """Whether that is so of it, or of anything around it."""
     intercepted: bool = False
@@ -64,6 +64,7 @@ def site_at(path: Path, data: Json, root: Shape) -> Site | None:
         is_optional = shape.takes_null or (
             not known.required if known else is_item or type(container) in (Record, Map)
         )
+        is_optional |= type(site.shape) is Choice and known is not None
         site = Site(
             (*site.path, step),
             shape,
