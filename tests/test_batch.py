@@ -79,7 +79,7 @@ async def test_prompts_are_drawn_lazily_on_the_readers_thread():
 
     with echoing().map(endless(), concurrency=2) as batch:
         assert [outcome.index for outcome in itertools.islice(batch, 100)] == list(range(100))
-    assert len(drawn) <= 100 + 16
+    assert len(drawn) <= 100 + 2 * 130
     assert set(drawn) == {threading.get_ident()}
     assert [outcome.result.output.name async for outcome in echoing().map(trickle())] == ["a", "b"]
     assert list(echoing().map([])) == []
@@ -171,7 +171,7 @@ def test_a_stated_cap_spaces_the_requests(cap):
 
 def test_the_token_budget_stops_the_batch_and_what_was_paid_for_is_delivered():
     agent, outcomes = echoing(), []
-    with pytest.raises(LimitError, match="max_total_tokens=100"):
+    with pytest.raises(LimitError, match=r"100.*max_total_tokens"):
         outcomes.extend(agent.map(["slow"] * 100, concurrency=20, max_total_tokens=100))
     assert len(outcomes) == len(agent.provider.requests) == 7
 

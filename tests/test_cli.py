@@ -187,7 +187,7 @@ def test_an_unreadable_input_is_named_with_its_cause(run, server, content, optio
         (echo, ["-o", "a.txt"], 2, "different files"),
         (echo, ["-o", "missing/out.csv"], 3, "Cannot write"),
         (error(401, {"error": "\x1b[2Jno"}), [], 4, "\ufffd[2Jno"),
-        (Raw([HANG]), ["--timeout", "0.05"], 5, "--timeout 0.05"),
+        (Raw([HANG]), ["--timeout", "0.05"], 5, "0.05 seconds. Raise --timeout"),
     ],
 )
 def test_a_failure_has_its_exit_code_and_leaves_the_output_file(

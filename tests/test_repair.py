@@ -318,7 +318,7 @@ async def test_a_short_broken_reply_is_read_to_its_usage():
 
 async def test_the_token_limit_raises_with_the_valid_items_and_asks_nothing_more():
     text = json.dumps({"items": [ADA, YOUNG, LINUS, GRACE]})[:-10]
-    with pytest.raises(TruncatedError, match="max_tokens=50") as caught:
+    with pytest.raises(TruncatedError, match=r"50 tokens.*max_tokens") as caught:
         await scripted(Reply(text, finish="length"), max_tokens=50).stream_iterable("go").collect()
     assert [person.name for person in caught.value.items] == ["Ada", "Linus"]
 

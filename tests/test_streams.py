@@ -86,7 +86,7 @@ async def test_the_deadline_is_delivered_ahead_of_a_full_queue():
     await anext(stream)
     await asyncio.sleep(0.2)
     assert not others()
-    with pytest.raises(DeadlineError, match=r"timeout=0\.05") as caught:
+    with pytest.raises(DeadlineError, match=r"0\.05 seconds. Raise timeout") as caught:
         await anext(stream)
     assert caught.value.attempts[0].text.startswith('{"name": "aaa')
     assert caught.value.usage.unreported

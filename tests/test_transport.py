@@ -115,7 +115,7 @@ async def test_a_finished_reply_does_not_wait_for_the_server_to_hang_up(server):
 
 
 async def test_a_redirect_is_not_followed(server, protocol):
-    with pytest.raises(ProviderError, match="Redirects"):
+    with pytest.raises(ProviderError, match="no redirect is followed"):
         await server.agent(protocol, error(307, location="/elsewhere"), ADA)("go").collect()
     assert len(server.requests) == 1
 

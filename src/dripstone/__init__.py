@@ -8,8 +8,9 @@ _MODULES = {
     "attempts": "Attempt Problem Repair ToolCall Usage",
     "batch.batch": "Batch",
     "batch.outcomes": "Outcome Progress",
-    "errors": "ConfigurationError DeadlineError DripstoneError InvalidOutputError LimitError "
-    "ModelRetry PromptError ProviderError RefusalError RunCancelledError TruncatedError",
+    "errors": "ConfigurationError DeadlineError DripstoneError InvalidOutputError JournalError "
+    "LimitError ModelRetry PromptError ProviderError RefusalError RunCancelledError "
+    "TruncatedError",
     "events": "Complete Delta Item OutputEvent Reset ResetReason Started",
     "limits": "Limits",
     "media": "Document Image",
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
         DeadlineError,
         DripstoneError,
         InvalidOutputError,
+        JournalError,
         LimitError,
         ModelRetry,
         PromptError,
@@ -81,6 +83,7 @@ __all__ = [
     "Image",
     "InvalidOutputError",
     "Item",
+    "JournalError",
     "LimitError",
     "Limits",
     "Message",

@@ -1,16 +1,58 @@
 """Errors, split by what the caller does next. Each keeps its evidence and can be pickled."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from dripstone.attempts import Attempt, Path, Usage
 
 
+class Use(NamedTuple):
+    """A remedy that needs an option. Each interface puts its own name for that in the `{}`."""
+
+    option: str
+    text: str = "raise {}"
+
+
 class DripstoneError(Exception):
-    """The root of Dripstone's errors. One that ends a run says what the run tried and cost."""
+    """The root of Dripstone's errors. One that ends a run says what the run tried and cost.
+
+    Each remedy is an alternative to the others, and is written to follow "or".
+    """
 
     attempts: Sequence[Attempt] = ()
     usage: Usage = Usage()
+
+    def __init__(self, cause: str = "", *remedies: str | Use) -> None:
+        super().__init__(cause)
+        self._remedies = remedies
+
+    @property
+    def cause(self) -> str:
+        return str(self.args[0])
+
+    @property
+    def remedy(self) -> str:
+        return self.remedy_with(None)
+
+    def remedy_with(self, options: Mapping[str, str] | None) -> str:
+        """For an interface that has only these options, and these names for them."""
+        said = [
+            each
+            if isinstance(each, str)
+            else each.text.format(each.option if options is None else options[each.option])
+            for each in self._remedies
+            if isinstance(each, str) or options is None or each.option in options
+        ]
+        text = ", or ".join(said)
+        return text and f"{text[0].upper()}{text[1:]}."
+
+    def __str__(self) -> str:
+        return joined(self.cause, self.remedy)
+
+
+def joined(cause: str, remedy: str) -> str:
+    is_one_sentence = cause.endswith(".") and "\n" not in cause
+    return (" " if is_one_sentence else "\n").join(filter(None, (cause, remedy)))
 
 
 class ConfigurationError(DripstoneError):
@@ -21,20 +63,24 @@ class PromptError(ConfigurationError):
     """This prompt cannot be sent, though others could."""
 
 
+class JournalError(ConfigurationError):
+    """The journal cannot be opened, read or written."""
+
+
 class ProviderError(DripstoneError):
     """The provider could not be reached, or answered with an error."""
 
     def __init__(
         self,
-        message: str,
-        *,
+        cause: str,
+        *remedies: str | Use,
         status: int | None = None,
         code: str | None = None,
         retryable: bool = False,
         retry_after: float | None = None,
         permanent: bool = False,
     ) -> None:
-        super().__init__(message)
+        super().__init__(cause, *remedies)
         self.status = status
         self.code = code
         self.retryable = retryable
@@ -48,8 +94,8 @@ class ProviderError(DripstoneError):
 class InvalidOutputError(DripstoneError):
     """No answer was accepted within `max_iter` calls, or the source has no valid one."""
 
-    def __init__(self, message: str, *, items: Sequence[Any] = ()) -> None:
-        super().__init__(message)
+    def __init__(self, cause: str, *remedies: str | Use, items: Sequence[Any] = ()) -> None:
+        super().__init__(cause, *remedies)
         self.items = list(items)
         """The valid items of the list that failed."""
 
@@ -57,8 +103,10 @@ class InvalidOutputError(DripstoneError):
 class TruncatedError(DripstoneError):
     """The model reached its token limit before the answer was whole."""
 
-    def __init__(self, message: str, *, text: str = "", items: Sequence[Any] = ()) -> None:
-        super().__init__(message)
+    def __init__(
+        self, cause: str, *remedies: str | Use, text: str = "", items: Sequence[Any] = ()
+    ) -> None:
+        super().__init__(cause, *remedies)
         self.text = text
         self.items = list(items)
         """The valid items that a list stream had read."""
@@ -67,16 +115,16 @@ class TruncatedError(DripstoneError):
 class RefusalError(DripstoneError):
     """The model, or the provider's filter, declined to answer."""
 
-    def __init__(self, message: str, *, refusal: str = "") -> None:
-        super().__init__(message)
+    def __init__(self, cause: str, *remedies: str | Use, refusal: str = "") -> None:
+        super().__init__(cause, *remedies)
         self.refusal = refusal
 
 
 class LimitError(DripstoneError):
     """The run went past one of its `Limits`."""
 
-    def __init__(self, message: str, *, limit: str = "") -> None:
-        super().__init__(message)
+    def __init__(self, cause: str, *remedies: str | Use, limit: str = "") -> None:
+        super().__init__(cause, *remedies)
         self.limit = limit
         """The name of the limit."""
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 
-from dripstone.errors import ConfigurationError, LimitError
+from dripstone.errors import ConfigurationError, LimitError, Use
 
 MIB = 1024 * 1024
 # Pydantic reads no deeper JSON, and Python converts no longer integer.
@@ -44,8 +44,8 @@ class Limits:
 
     def exceeded(self, name: str, what: str) -> LimitError:
         return LimitError(
-            f"{what} went past Limits.{name}={getattr(self, name)}. "
-            f"If that is expected, pass limits=Limits({name}=...) with a higher value.",
+            f"{what} went past Limits.{name}={getattr(self, name)}.",
+            Use(f"Limits.{name}", "if that is expected, raise {}"),
             limit=name,
         )
 

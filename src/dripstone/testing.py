@@ -82,6 +82,11 @@ class ScriptedProvider:
         self._delay = delay
         self._count = 0
 
+    @property
+    def journal_key(self) -> str:
+        """A journal knows a script by its replies, and a function among them by its name."""
+        return repr([getattr(reply, "__qualname__", reply) for reply in self._replies])
+
     async def complete(self, request: ModelRequest, context: RunContext) -> ModelResponse:
         reply = self._next(request)
         calls = []

@@ -29,6 +29,7 @@ class Bar:
         if not self._bar.disable:
             rate = (now.done - now.from_journal) / max(time.monotonic() - self._began, 0.001)
             status = f"{rate:.1f}/s, {now.usage.total:,} tokens, {now.failed} failed"
+            status = "Paused until the provider answers" if now.paused else status
             self._bar.update(self._task, completed=now.done, description=status)
 
     def close(self) -> None:

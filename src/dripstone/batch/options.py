@@ -11,7 +11,9 @@ from dripstone.limits import require_positive
 class MapOptions(TypedDict, total=False):
     concurrency: int
     journal: str | os.PathLike[str] | None
+    journal_key: str | None
     ordered: bool
+    max_outage: float
     progress: bool | Callable[[Progress], object]
     requests_per_minute: float | None
     tokens_per_minute: float | None
@@ -26,8 +28,10 @@ def with_defaults(given: MapOptions) -> MapOptions:
     """The options, checked. Those that are still missing default to None."""
     if unknown := given.keys() - MapOptions.__annotations__.keys():
         raise TypeError(f"map() got an unexpected keyword argument {min(unknown)!r}")
-    options: MapOptions = {"concurrency": 8, "ordered": True, "progress": False, **given}
+    options: MapOptions = {"concurrency": 8, "ordered": True, "progress": False}
+    options = {**options, "max_outage": 600, **given}
     require_positive("concurrency", options["concurrency"], whole=True)
+    require_positive("max_outage", options["max_outage"])
     for name in ("requests_per_minute", "tokens_per_minute", "max_total_tokens"):
         if options.get(name) is not None:
             require_positive(name, options.get(name))

@@ -1,10 +1,11 @@
 """What a batch yields and reports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic
 
 from dripstone.attempts import Usage
 from dripstone.errors import DripstoneError
+from dripstone.messages import Prompt
 from dripstone.results import Output_co, RunResult
 
 
@@ -16,6 +17,7 @@ class Outcome(Generic[Output_co]):
     result: RunResult[Output_co] | None = None
     error: Exception | None = None
     from_journal: bool = False
+    prompt: Prompt | Exception | None = field(default=None, repr=False, compare=False)
 
     @property
     def usage(self) -> Usage:
@@ -33,6 +35,8 @@ class Progress:
     from_journal: int = 0
     usage: Usage = Usage()  # noqa: RUF009 (it is frozen)
     """What was paid for this time."""
+    paused: str | None = None
+    """While the batch waits for its provider to come back, the fault that it is waiting out."""
 
     def after(self, outcome: Outcome[Any]) -> "Progress":
         return Progress(
@@ -40,4 +44,5 @@ class Progress:
             self.failed + (outcome.error is not None),
             self.from_journal + outcome.from_journal,
             self.usage if outcome.from_journal else self.usage + outcome.usage,
+            self.paused,
         )

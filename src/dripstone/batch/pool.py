@@ -1,107 +1,166 @@
 """The workers of a batch. They take prompts from an inbox, and put outcomes on the channel."""
 
 import asyncio
-from dataclasses import replace
+import copy
+import os
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dripstone.batch.options import MapOptions
 from dripstone.batch.outcomes import Outcome
 from dripstone.batch.pacing import SharedPacing
-from dripstone.errors import ConfigurationError, PromptError, ProviderError
-from dripstone.journal.keys import Keys
-from dripstone.journal.records import read_record, write_record
-from dripstone.journal.store import Journal
+from dripstone.errors import (
+    ConfigurationError,
+    DripstoneError,
+    JournalError,
+    PromptError,
+    ProviderError,
+)
+from dripstone.journal.journal import Journal
 from dripstone.messages import Prompt
 from dripstone.prompts import conversation
 from dripstone.run.loop import Run
 from dripstone.run.options import RunOptions
 from dripstone.run.prepared import PreparedAgent
+from dripstone.run.traces import log
 from dripstone.streams.producer import Producer
 from dripstone.streams.stream import Stream
 
 UNREACHABLE_AFTER = 8  # prompts in a row that got no connection, retries included
 
 
+@dataclass(frozen=True, slots=True)
+class Paused:
+    """On the channel beside the outcomes: why the batch waits, or None once it goes on."""
+
+    cause: str | None
+
+
 class Pool(Producer):
+    """Runs `concurrency` prompts at a time. Outcomes leave in the order in which they finish."""
+
     def __init__(
         self, prepared: PreparedAgent, run_options: RunOptions, options: MapOptions
     ) -> None:
         super().__init__(capacity=0)  # the batch bounds it, by how far it reads ahead
         self.inbox: asyncio.Queue[tuple[int, Prompt | Exception] | None] = asyncio.Queue()
         """Prompts with their indexes, and then None."""
-        self._prepared, self._pacing = prepared, SharedPacing(options)
+        self.concurrency = _within_file_limit(options["concurrency"])
+        self.source_error: Exception | None = None
+        self._prepared = prepared
+        self._pacing = SharedPacing(options, lambda cause: self._deliver(Paused(cause)))
         self._options = replace(run_options, pacing=self._pacing)
-        self._concurrency, self._ordered = options["concurrency"], options["ordered"]
-        self._journal_path = journal = options.get("journal")
-        self._journal: Journal | None = None
-        self._keys = Keys(prepared, run_options) if journal is not None else None
-        self._early: dict[int, Outcome[Any]] = {}
-        self._next_index = 0
+        path, key = options.get("journal"), options.get("journal_key")
+        self._journal = None if path is None else Journal(path, prepared, run_options, key)
         self._unreachable = 0
+        self._stopped_by: Exception | None = None
+        self._source: AsyncIterator[Prompt | Exception] | None = None
+        self.wanted = asyncio.Semaphore(0)
+        """Released once for each prompt that may be drawn from an async source."""
+
+    def draw_from(self, source: AsyncIterator[Prompt | Exception]) -> None:
+        """Such a source is read in a task of its own, so that its waits hold no outcome back."""
+        self._source = source
 
     async def produce(self) -> None:
-        if self._journal_path is not None:
-            self._journal = Journal(self._journal_path)
-        workers = [asyncio.create_task(self._work()) for _ in range(self._concurrency)]
+        tasks = []
         try:
-            await asyncio.gather(*workers)
+            if self._journal:
+                await self._journal.open()
+            tasks = [asyncio.create_task(self._work()) for _ in range(self.concurrency)]
+            workers = tasks.copy()
+            if self._source:
+                tasks.append(asyncio.create_task(self._draw(self._source)))
+            done, _ = await asyncio.wait(workers, return_when=asyncio.FIRST_EXCEPTION)
+            for worker in done:
+                worker.result()
         finally:
-            await asyncio.gather(
-                *(each for each in workers if each.cancel()), return_exceptions=True
-            )
+            await asyncio.gather(*(each for each in tasks if each.cancel()), return_exceptions=True)
             if self._journal:
                 self._journal.close()
-            for index in sorted(self._early):  # paid for, so not lost with the batch
-                self._deliver(self._early[index])
+        if error := self._stopped_by or self.source_error:
+            raise error
+
+    async def _draw(self, source: AsyncIterator[Prompt | Exception]) -> None:
+        index = 0
+        try:
+            while await self.wanted.acquire():
+                self.inbox.put_nowait((index, await anext(source)))
+                index += 1
+        except StopAsyncIteration:
+            pass
+        except Exception as error:  # the prompts that it did give are finished first
+            self.source_error = error
+        finally:
+            self.inbox.put_nowait(None)
 
     async def _work(self) -> None:
-        while entry := await self.inbox.get():
+        while (entry := await self.inbox.get()) and not self._stopped_by:
             outcome = await self._outcome(*entry)
-            if outcome.error is not None and self._dooms_the_rest(outcome.error):
-                raise outcome.error
-            if not self._ordered:
+            if (
+                outcome.error
+                and outcome.error is not entry[1]
+                and self._dooms_the_rest(outcome.error)
+            ):
+                self._stop(outcome.error)
+            else:
                 self._deliver(outcome)
-                continue
-            self._early[outcome.index] = outcome
-            while self._next_index in self._early:
-                self._deliver(self._early.pop(self._next_index))
-                self._next_index += 1
         self.inbox.put_nowait(None)  # for the next worker
 
-    def _deliver(self, outcome: Outcome[Any]) -> None:
+    def _stop(self, error: Exception) -> None:
+        """Send nothing more. Requests that are under way are paid for, so they may finish."""
+        if self._stopped_by is None:
+            self._stopped_by = error
+            assert isinstance(error, DripstoneError)
+            self._pacing.doom = self._pacing.doom or copy.copy(error)
+            self.inbox.put_nowait(None)
+
+    def _deliver(self, event: Outcome[Any] | Paused) -> None:
         if self.channel.wanted:
-            self.channel.events.append(outcome)
+            self.channel.events.append(event)
             self.channel.notify()
 
     async def _outcome(self, index: int, prompt: Prompt | Exception) -> Outcome[Any]:
         if isinstance(prompt, Exception):
-            return Outcome(index, error=prompt)
+            return Outcome(index, error=prompt, prompt=prompt)
         try:
             messages = conversation((), prompt)
-        except PromptError as error:
-            return Outcome(index, error=error)
-        if self._journal and self._keys:
-            key = self._keys.of(messages[0])
-            occurrence, record = self._journal.find(key)
-            if record and (
-                stored := read_record(record, messages[0], self._prepared.output, self._options)
-            ):
-                return Outcome(index, stored, from_journal=True)
-        run = Run(self._prepared, messages, self._options)
-        try:
+            entry = self._journal and await self._journal.look_up(messages[0])
+            if entry and entry.result:
+                return Outcome(index, entry.result, from_journal=True, prompt=prompt)
+            run = Run(self._prepared, messages, self._options)
             result = await Stream[Any, Any](run).collect()
         except Exception as error:
-            return Outcome(index, error=error)
+            return Outcome(index, error=error, prompt=prompt)
         self._unreachable = 0
-        if self._journal:
-            self._journal.save(key, occurrence, write_record(result, run.data))
-        return Outcome(index, result)
+        if self._journal and entry:
+            try:
+                await self._journal.save(entry, result, run.data)
+            except JournalError as error:  # this result is still good, but no more can be kept
+                self._stop(error)
+        return Outcome(index, result, prompt=prompt)
 
     def _dooms_the_rest(self, error: Exception) -> bool:
         if error is self._pacing.doom:
             return True
         if isinstance(error, ProviderError):
             self._unreachable += error.code == "connection" and not error.attempts
-            in_correction = error.status == 400 and error.attempts  # its schema is its own
+            # A repair has a schema of its own, so a refusal of that says nothing about the others.
+            in_correction = error.status == 400 and error.attempts
             return (error.permanent and not in_correction) or self._unreachable >= UNREACHABLE_AFTER
         return isinstance(error, ConfigurationError) and not isinstance(error, PromptError)
+
+
+def _within_file_limit(concurrency: int) -> int:
+    """Each request needs a socket, and the journal, the inputs and the output need files too."""
+    with suppress(ImportError, OSError):  # Windows has no such limit
+        import resource
+
+        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        free = limit - len(os.listdir("/dev/fd"))
+        if limit != resource.RLIM_INFINITY and concurrency > (most := max(free * 3 // 4 - 16, 1)):
+            log.warning("Running %d at a time, since only %d files may be open", most, limit)
+            return most
+    return concurrency

@@ -3,7 +3,10 @@
 import hashlib
 import json
 import os
+from typing import Any
 
+from dripstone.errors import ConfigurationError
+from dripstone.journal.identity import Incomparable, bound_values, identity_of
 from dripstone.journal.snapshot import snapshot
 from dripstone.messages import Message
 from dripstone.providers.vendors import VENDORS
@@ -12,7 +15,11 @@ from dripstone.run.prepared import PreparedAgent
 
 
 class Keys:
-    def __init__(self, prepared: PreparedAgent, options: RunOptions) -> None:
+    """Covers all that decides an answer. A key that the user states stands in for the objects."""
+
+    def __init__(
+        self, prepared: PreparedAgent, options: RunOptions, stated_key: str | None
+    ) -> None:
         agent = prepared.settings
         vendor = VENDORS.get(prepared.vendor)
         # Caps, limits and credentials are left out: they decide whether there is an answer, and
@@ -32,15 +39,50 @@ class Keys:
             "context": options.validation_context,
             "deps": options.deps,
         }
-        self._setting = hashlib.sha256(json.dumps(snapshot(setting), sort_keys=True).encode())
+        objects: list[Any] = []
+        self._plain = _hash(snapshot(setting, objects))
+        self._full = self._plain
+        if stated_key is not None:
+            self._full = _hash([self._plain.hexdigest(), stated_key])
+            return
+        objects += [agent.provider] if agent.provider else []
+        objects += [value for tool in agent.tools for value in bound_values(tool)]
+        if objects:
+            self._full = _hash([self._plain.hexdigest(), *map(_identity, objects)])
 
     def of(self, prompt: Message) -> bytes:
-        digest = self._setting.copy()
-        for part in prompt.parts:
-            if isinstance(part, str):
-                kind, data = "text", part.encode(errors="surrogatepass")
-            else:
-                kind, data = f"{type(part).__name__} {part.name} {part.url}", part.data
-            digest.update(json.dumps([kind, len(data)]).encode())
-            digest.update(data)
-        return digest.digest()
+        return _with_prompt(self._full, prompt)
+
+    def plain_key_of(self, prompt: Message) -> bytes | None:
+        """The key without objects, which is what release 0.1.0 stored under, if it is another."""
+        return None if self._full is self._plain else _with_prompt(self._plain, prompt)
+
+
+def _identity(value: Any) -> Any:
+    try:
+        return identity_of(value)
+    except (Incomparable, RecursionError) as error:
+        inner = error.args[0] if isinstance(error, Incomparable) else value
+        holder = "" if inner is value else f", which a {type(value).__name__} holds"
+        raise ConfigurationError(
+            "The journal cannot tell whether this batch is the same as an earlier one, because it "
+            f"cannot compare a {type(inner).__name__}{holder}.",
+            'pass journal_key="any text", and change that text whenever your provider, tools, deps '
+            "or context would give other answers",
+        ) from None
+
+
+def _hash(data: Any) -> "hashlib._Hash":
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode())
+
+
+def _with_prompt(setting: "hashlib._Hash", prompt: Message) -> bytes:
+    digest = setting.copy()
+    for part in prompt.parts:
+        if isinstance(part, str):
+            kind, data = "text", part.encode(errors="surrogatepass")
+        else:
+            kind, data = f"{type(part).__name__} {part.name} {part.url}", part.data
+        digest.update(json.dumps([kind, len(data)]).encode())
+        digest.update(data)
+    return digest.digest()

@@ -1,18 +1,21 @@
 """A result as the journal stores it (format 1), and back. The prompt itself is not stored."""
 
+import re
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 import msgspec
 
 from dripstone.attempts import Attempt, Problem, Repair, ToolCall, Usage
-from dripstone.journal.snapshot import restore, snapshot
+from dripstone.journal.snapshot import snapshot
 from dripstone.messages import Message, Replay
-from dripstone.output.output_type import OutputType
-from dripstone.parsing.values import WrittenFloat
+from dripstone.parsing.values import Json, WrittenFloat
 from dripstone.results import RunResult
-from dripstone.run.options import RunOptions
 
+_FRACTION = r"-?[0-9]+(?:\.[0-9]+(?:[eE][+-]?[0-9]+)?|[eE][+-]?[0-9]+)"
+_UNQUOTED_FRACTIONS = re.compile(rf"[:,[]\s*({_FRACTION})").findall
+_QUOTED_FRACTIONS = re.compile(rf"""["']({_FRACTION})["']""").findall
 # A number that a validator was given with all its digits must come back with them.
 _encode = msgspec.json.Encoder(
     decimal_format="number", enc_hook=lambda written: Decimal(repr(written))
@@ -22,9 +25,40 @@ _decode = msgspec.json.Decoder(
 ).decode
 
 
-def write_record(result: RunResult[Any], data: Any) -> str:
+@dataclass(frozen=True)
+class Record:
+    answer: Json
+    snapshot: Json
+    """The output's state, from which its generated defaults are restored."""
+    attempts: list[Attempt]
+    turns: list[Message]
+    usage: Usage
+    may_lack_items: bool
+    compares_objects: bool
+    """Whether its key covers the provider and other objects. Those of release 0.1.0 do not."""
+
+    @property
+    def answer_with_numbers(self) -> Json:
+        """A number for a `Decimal` is stored as text, unless a validator ran before it then."""
+        texts = "".join(attempt.text for attempt in self.attempts)
+        numbers = set(_UNQUOTED_FRACTIONS(texts)) - set(_QUOTED_FRACTIONS(texts))
+
+        def as_written(value: Json) -> Json:
+            if type(value) is dict:
+                return {key: as_written(member) for key, member in value.items()}
+            if type(value) is list:
+                return [*map(as_written, value)]
+            return WrittenFloat(value) if type(value) is str and value in numbers else value
+
+        return as_written(self.answer)
+
+
+def write_record(
+    result: RunResult[Any], data: Json, drop_invalid: bool, with_snapshot: bool
+) -> str:
     record = {
         "answer": data,
+        "drop_invalid": drop_invalid,
         "attempts": [
             {
                 "text": each.text,
@@ -47,26 +81,20 @@ def write_record(result: RunResult[Any], data: Any) -> str:
             for each in result.history[1:]
         ],
     }
-    if not isinstance(result.output, Message) and (state := snapshot(result.output)) != data:
-        record["snapshot"] = state
+    if with_snapshot:
+        record["snapshot"] = snapshot(result.output)
     return _encode(record).decode()
 
 
-def read_record(
-    text: str, prompt: Message, output: OutputType | None, options: RunOptions
-) -> RunResult[Any] | None:
-    """None if the output cannot be made as it was, as when a validator has become stricter."""
-    record = _decode(text)
-    value: Any = Message("assistant", data := record["answer"])
-    if output is not None:
-        stored, context = record.get("snapshot", data), options.validation_context
-        try:
-            values = [output.validate(each, context) for each in (data if options.many else [data])]
-            value = values if options.many else values[0]
-            if snapshot(value) != stored and snapshot(value := restore(value, stored)) != stored:
-                return None
-        except Exception:  # the user's validators have run
-            return None
+def read_record(text: Any) -> Record | None:
+    """None if there is none, or it is damaged."""
+    try:
+        return None if text is None else _record_of(_decode(text))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None
+
+
+def _record_of(record: Json) -> Record:
     attempts = [
         Attempt(
             number,
@@ -89,8 +117,19 @@ def read_record(
         )
         for each in record["turns"]
     ]
-    return RunResult(
-        value, sum((each.usage for each in attempts), Usage()), attempts, [prompt, *turns]
+    usage = sum((each.usage for each in attempts), Usage())
+    # Release 0.1.0 wrote no "drop_invalid", and always behaved as if it were set.
+    may_lack_items = record.get("drop_invalid", True) and any(
+        repair.kind == "withdrawn" for each in attempts for repair in each.repairs
+    )
+    return Record(
+        record["answer"],
+        record.get("snapshot"),
+        attempts,
+        turns,
+        usage,
+        may_lack_items,
+        compares_objects="drop_invalid" in record,
     )
 
 

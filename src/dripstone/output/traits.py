@@ -11,11 +11,15 @@ class Traits:
         nodes = [*_nodes(core)]
         kinds = {node["type"] for node in nodes if type(node.get("type")) is str}
         self.has_alias_paths = any(_has_path(node.get("validation_alias")) for node in nodes)
-        self.digits_need_python = (
-            "decimal" in kinds
-            and bool(kinds & {"function-before", "function-wrap"})
-            and not any(node.get("strict") is True for node in nodes)
+        self.generates_defaults = any(
+            node.get("post_init") or node.get("default_factory") not in (None, list, dict, set)
+            for node in nodes
         )
+        """Whether validating the same answer twice may give another id or time."""
+        runs_first = bool(kinds & {"function-before", "function-wrap"})
+        self.intercepts_decimals = runs_first and "decimal" in kinds
+        is_strict = any(node.get("strict") is True for node in nodes)
+        self.digits_need_python = self.intercepts_decimals and not is_strict
         """In JSON mode, a validator that runs before a `Decimal` is given a plain float, and the
         other digits are gone. Python mode can keep them, but a strict type needs JSON mode."""
 

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from dripstone.attempts import clip
-from dripstone.errors import ProviderError
+from dripstone.errors import ProviderError, Use
 
 _SPENT = re.compile(
     r"insufficient[_ ](quota|balance|credits)|billing_(error|hard_limit|not_active)"
@@ -54,12 +54,13 @@ def failure(body: Any, status: int = 200, headers: Mapping[str, str] = {}) -> Pr
         known = (int(name) if name.isdecimal() else _STATUSES.get(name) for name in names)
         implied = next((each for each in known if each), 200)
     code = next((name for name in names if not name.isdecimal()), None)
-    retryable, permanent, remedy = _judge(implied, code, str(error))
+    retryable, permanent, *remedies = _judge(implied, code, str(error))
     if (told := headers.get("x-should-retry")) in ("true", "false") and not permanent:
         retryable = told == "true"
     where = f"HTTP {status}" if status != 200 else "an error in its reply"
     return ProviderError(
-        f"The provider answered with {where}: {message}\n{remedy}",
+        f"The provider answered with {where}: {message}",
+        *remedies,
         status=implied,
         code=code,
         retryable=retryable,
@@ -68,25 +69,29 @@ def failure(body: Any, status: int = 200, headers: Mapping[str, str] = {}) -> Pr
     )
 
 
-def _judge(status: int, code: str | None, text: str) -> tuple[bool, bool, str]:
-    """Whether to retry, whether every prompt would fail, and the remedy."""
+def _judge(status: int, code: str | None, text: str) -> tuple[bool, bool, *tuple[str | Use, ...]]:
+    """Whether to retry, whether every prompt would fail, and the remedies."""
     if status == 402 or _SPENT(text):
-        return False, True, "The quota is spent, so retrying will not help. Check your billing."
+        return False, True, "the quota is spent, so check your billing"
     if status == 401 or _BAD_KEY(text) or (status == 403 and "flagged" not in text):
-        return False, True, "Check the API key, and that it may use this model."
+        return False, True, "check the API key, and that it may use this model"
     if status == 404 or _NO_MODEL(text):
-        return False, True, "Check the model's name and base_url."
+        return False, True, "check the model's name", Use("base_url", "correct {}")
     if 300 <= status < 400:
-        return False, True, "Redirects are not followed, to protect the key. Correct base_url."
+        return (
+            False,
+            True,
+            Use("base_url", "correct {}: to protect the key, no redirect is followed"),
+        )
     if status == 400 and _BAD_SCHEMA(text):
-        return False, True, 'Simplify the type, or pass output_mode="prompt".'
+        return False, True, "simplify the type", Use("output_mode", 'pass {}="prompt"')
     if _TOO_LONG(text):
-        return False, False, "Shorten the prompt, or use a model with a longer context."
+        return False, False, "shorten the prompt", "use a model with a longer context"
     if code == "tool_use_failed":  # Groq: the model's output was at fault, not the request
-        return True, False, "Try again, or simplify the tool's parameters."
+        return True, False, "try again", "simplify the tool's parameters"
     if status in (408, 409, 429) or status >= 500:
-        return True, False, "Try again later, or raise Limits.max_retries."
-    return False, False, "Change the request as the provider's message says."
+        return True, False, "try again later", Use("Limits.max_retries")
+    return False, False, "change the request as the provider's message says"
 
 
 def _wait_hint(headers: Mapping[str, str], fields: Mapping[str, Any]) -> float | None:
@@ -106,8 +111,9 @@ def _wait_hint(headers: Mapping[str, str], fields: Mapping[str, Any]) -> float |
 
 def connection_lost(detail: str, retry_after: float | None = None) -> ProviderError:
     return ProviderError(
-        f"The connection to the provider failed: {detail}. "
-        "Check the network, base_url and proxy settings, then try again.",
+        f"The connection to the provider failed: {detail}.",
+        "check the network and proxy settings",
+        Use("base_url", "correct {}"),
         code="connection",
         retryable=True,
         retry_after=retry_after,
@@ -116,8 +122,9 @@ def connection_lost(detail: str, retry_after: float | None = None) -> ProviderEr
 
 def unusable_turn(reason: str, *, retryable: bool = False) -> ProviderError:
     return ProviderError(
-        f"The provider ended the reply with {clip(reason, 500)}, so it cannot be trusted. "
-        "Try again, or use a simpler schema or another model.",
+        f"The provider ended the reply with {clip(reason, 500)}, so it cannot be trusted.",
+        "try again",
+        "use a simpler schema or another model",
         status=200,
         code=reason.partition(" ")[0],
         retryable=retryable,

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from dripstone.attempts import ToolCall, Usage, clip
-from dripstone.errors import ProviderError
+from dripstone.errors import ProviderError, Use
 from dripstone.limits import Limits
 from dripstone.messages import Message, Replay, new_call_id
 from dripstone.model import Capabilities, Finish, ModelRequest, ModelResponse
@@ -171,8 +171,9 @@ class Decoder(ABC):
         sample = clip(data[:300].decode(errors="replace"), 200)
         return ProviderError(
             f"The provider's reply is not in the {self.protocol} protocol "
-            f"({type(fault).__name__}: {clip(str(fault), 200)}): {sample!r}. "
-            "Check base_url, and the provider's name in the model string.",
+            f"({type(fault).__name__}: {clip(str(fault), 200)}): {sample!r}.",
+            "check the provider's name in the model string",
+            Use("base_url", "correct {}"),
             status=200,
             code="malformed",
         )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any, get_args
 
-from dripstone.errors import ConfigurationError, PromptError
+from dripstone.errors import ConfigurationError, PromptError, Use
 from dripstone.media import Image
 from dripstone.messages import Message
 from dripstone.model import Capabilities, DialectName, ModelProvider
@@ -71,6 +71,6 @@ def require_supported_media(
             else:
                 continue
             raise PromptError(
-                f"Cannot send {part.name}: {model} {reason}. If the model can do more, "
-                "say so with capabilities=."
+                f"Cannot send {part.name}: {model} {reason}.",
+                Use("capabilities=", "if the model can do more, say so with {}"),
             )

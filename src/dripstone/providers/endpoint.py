@@ -9,7 +9,7 @@ from urllib.request import getproxies, proxy_bypass
 
 from yarl import URL
 
-from dripstone.errors import ConfigurationError
+from dripstone.errors import ConfigurationError, Use
 from dripstone.providers.vendors import BEARER, Vendor
 
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
@@ -61,7 +61,9 @@ class Endpoint:
                 return
         if vendor.key_required:
             variables = " or ".join(vendor.keys)
-            raise ConfigurationError(f"{name}/ needs a key. Set {variables}, or pass api_key=.")
+            raise ConfigurationError(
+                f"{name}/ needs a key.", f"set {variables}", Use("api_key=", "pass {}")
+            )
 
     def url(self, path: str) -> URL:
         if path not in self._urls:
@@ -90,9 +92,9 @@ def _base_url(name: str, vendor: Vendor, given: str | None) -> URL:
     except ValueError:
         url = URL()
     if url.scheme not in ("http", "https") or not url.host:
-        variable = f", or set {vendor.url_variable}" if vendor.url_variable else ""
+        variable = [f"set {vendor.url_variable}"] if vendor.url_variable else []
         raise ConfigurationError(
-            f"{name}/ needs an http:// or https:// address. Pass base_url={variable}."
+            f"{name}/ needs an http:// or https:// address.", Use("base_url", "pass {}"), *variable
         )
     path = url.raw_path.rstrip("/")
     if not re.search(r"/v\d\w*$", path):

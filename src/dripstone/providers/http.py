@@ -57,7 +57,7 @@ class HttpProvider:
             if reply is not None:
                 reply.close()  # a reply that was read to its end has already left its connection
         # Raised out here, so as not to chain aiohttp's errors, which hold the request's headers.
-        error.args = (self._endpoint.scrub(str(error)),)
+        error.args = (self._endpoint.scrub(error.cause),)
         error.usage = decoder.usage or Usage(unreported=reply is not None and reply.status == 200)
         raise error
 
@@ -152,8 +152,8 @@ def _network_error(fault: Exception, answered: bool) -> ProviderError:
     detail = f"{type(fault).__name__}: {getattr(fault, 'message', None) or fault}"[:500]
     if isinstance(fault, aiohttp.ClientSSLError):
         return ProviderError(
-            f"The provider's TLS was not accepted ({detail}). "
-            "If a private authority signed its certificate, set SSL_CERT_FILE.",
+            f"The provider's TLS was not accepted ({detail}).",
+            "if a private authority signed its certificate, set SSL_CERT_FILE",
             code="tls",
             permanent=True,
         )

@@ -8,7 +8,7 @@ from dripstone.attempts import Problem, ToolCall, clip
 from dripstone.corrections.corrector import Corrector, Ruling
 from dripstone.corrections.edits import droppable_item
 from dripstone.corrections.requests import listed, whole_feedback
-from dripstone.errors import DripstoneError, InvalidOutputError, RefusalError, TruncatedError
+from dripstone.errors import DripstoneError, InvalidOutputError, RefusalError, TruncatedError, Use
 from dripstone.events import Reset, ResetReason
 from dripstone.messages import Message
 from dripstone.model import ModelResponse, RunContext
@@ -26,7 +26,8 @@ from dripstone.run.prepared import PreparedAgent
 from dripstone.run.sender import RequestSender
 from dripstone.run.tools import ToolRound
 from dripstone.run.traces import log, span
-from dripstone.streams.producer import Producer
+from dripstone.streams.countdown import Countdown
+from dripstone.streams.producer import Producer, timed_out
 
 
 class Run(Producer):
@@ -36,7 +37,9 @@ class Run(Producer):
         self, prepared: PreparedAgent, messages: list[Message], options: RunOptions
     ) -> None:
         self._settings = settings = prepared.settings
-        super().__init__(settings.limits.max_queue, options.timeout)
+        super().__init__(
+            settings.limits.max_queue, None if options.pacing.is_shared else options.timeout
+        )
         self._prepared, self._options = prepared, options
         self._strategy = prepared.many if options.many else prepared.one
         self._parsing = ParserContext(settings.limits)
@@ -51,9 +54,14 @@ class Run(Producer):
         require_supported_media(self._messages, self._prepared.capabilities, self._settings.model)
         with span("invoke_agent", self._settings.name) as traced:
             traced.agent(self._settings.name, self._prepared.vendor, self._prepared.model)
+            if (seconds := self._options.timeout) and self._options.pacing.is_shared:
+                deadline = Countdown(seconds, seconds, lambda: self.abort(timed_out(seconds)))
+                self._sender.deadline = deadline
             try:
                 return await self._converse(self._reader())
             finally:
+                if self._sender.deadline:
+                    self._sender.deadline.stop()
                 traced.usage(self._sender.usage)
 
     def annotate(self, error: BaseException) -> None:
@@ -78,8 +86,8 @@ class Run(Producer):
             if response.finish == "refusal":
                 said = response.refusal or text
                 raise RefusalError(
-                    f"The model refused: {clip(said, 500) or 'it gave no reason'}\n"
-                    "Change the prompt or the input.",
+                    f"The model refused: {clip(said, 500) or 'it gave no reason'}",
+                    "change the prompt or the input",
                     refusal=said,
                 )
             calls, output_tool = response.tool_calls, form.template.output_tool
@@ -148,16 +156,19 @@ class Run(Producer):
 
     def _out_of_calls(self, why: str, reader: ReplyReader) -> InvalidOutputError:
         return InvalidOutputError(
-            f"The model used all max_iter={self._settings.max_iter} calls, and {why}\n"
-            "See .attempts. Clarify the prompt or the field descriptions, or raise max_iter.",
+            f"The model used all of its {self._settings.max_iter} calls, and {why}",
+            "clarify the prompt or the field descriptions",
+            Use("max_iter"),
             items=reader.valid_items,
         )
 
     def _truncated(self, text: str, reader: ReplyReader) -> TruncatedError:
         cap = self._settings.max_tokens
         return TruncatedError(
-            f"The reply was cut off at {f'max_tokens={cap}' if cap else 'the token limit'} before "
-            "it was whole. Raise max_tokens, or split the input so that each answer is shorter.",
+            f"The reply was cut off at {f'{cap} tokens' if cap else 'the token limit'} before "
+            "it was whole.",
+            Use("max_tokens"),
+            "split the input so that each answer is shorter",
             text=text,
             items=reader.valid_items,
         )
@@ -165,10 +176,12 @@ class Run(Producer):
 
 def _unmendable(problems: Sequence[Problem], reader: ReplyReader) -> InvalidOutputError:
     in_list = all(droppable_item(problem.path) for problem in problems)
-    remedy = ", or pass drop_invalid=True to accept the list without such items" * in_list
+    drop = Use("drop_invalid=True", "pass {} to accept the list without such items")
     return InvalidOutputError(
-        f"The model says that the source has no valid value for:\n{listed(problems)}\n"
-        f"Make the field optional, or loosen its rule{remedy}.",
+        f"The model says that the source has no valid value for:\n{listed(problems)}",
+        "make the field optional",
+        "loosen its rule",
+        *([drop] if in_list else []),
         items=reader.valid_items,
     )
 

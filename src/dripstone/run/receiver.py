@@ -1,14 +1,14 @@
 """One model call: takes the provider's fragments, bounds them, and notices when they stop."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from typing import Any
 
-from dripstone.errors import DeadlineError
+from dripstone.errors import DeadlineError, Use
 from dripstone.limits import Limits
 from dripstone.model import ModelProvider, ModelRequest, ModelResponse, RunContext
 from dripstone.readers.reader import ReplyReader
+from dripstone.streams.countdown import Countdown
 
 BYTES_PER_TOKEN = 4
 _YIELD_EVERY = 64  # calls of emit, in case a provider never waits for anything
@@ -35,7 +35,6 @@ class ReplyReceiver(RunContext[Any]):
             # Counts come only at the end. Few texts have twice the usual bytes to a token.
             self._most = min(self._most, tokens_left * BYTES_PER_TOKEN * 2)
         self._emits = 0
-        self._heard: float | None = time.monotonic()  # None while the wait is on our side
         self._may_give_up = False
 
     @property
@@ -47,7 +46,9 @@ class ReplyReceiver(RunContext[Any]):
     ) -> ModelResponse:
         self._request = request
         self._may_give_up = not request.tools  # or a tool call might still follow
-        self._watch(abort)
+        limits = self.limits
+        shortest = min(limits.first_output_timeout, limits.stall_timeout)
+        self._silence = Countdown(self._allowed, shortest, lambda: abort(self._stalled()))
         try:
             response = await provider.complete(request, self)
             if self.failure is None:
@@ -56,7 +57,7 @@ class ReplyReceiver(RunContext[Any]):
             if self.failure is None:
                 raise
         finally:
-            self._timer.cancel()
+            self._silence.stop()
             self._reader.pause()
         if self.failure is not None:
             raise self.failure
@@ -65,7 +66,8 @@ class ReplyReceiver(RunContext[Any]):
     async def emit(self, *fragments: str) -> None:
         if self.failure is not None:
             raise self.failure
-        heard, self._heard = self._heard, None
+        silence = self._silence
+        silence.is_paused = True  # any wait from here on is for our own consumer
         try:
             if text := "".join(fragments):
                 self.size += len(text) if text.isascii() else len(text.encode(errors="replace"))
@@ -75,7 +77,7 @@ class ReplyReceiver(RunContext[Any]):
                 await self._reader.feed(fragments, text)
                 if self._may_give_up and self._reader.hopeless:
                     raise Hopeless
-                heard = time.monotonic()
+                silence.left = self.limits.stall_timeout
             self._emits += 1
             if not self._emits % _YIELD_EVERY:
                 await asyncio.sleep(0)
@@ -83,17 +85,18 @@ class ReplyReceiver(RunContext[Any]):
             self.failure = error
             raise
         finally:
-            self._heard = heard
+            silence.is_paused = False
 
     async def restart(self) -> None:
         self._pieces.clear()
-        self._heard = None
+        self._silence.is_paused = True
         self._may_give_up = len(self._request.tools) == 1
         await self._reader.restart()
-        self._heard = time.monotonic()
+        self._silence.is_paused = False
+        self.progress()
 
     def progress(self, size: int = 0) -> None:
-        self._heard = time.monotonic()
+        self._silence.left = self._allowed
         self.size += size
         if self.size > self._most:
             self.failure = self._too_long()
@@ -118,18 +121,17 @@ class ReplyReceiver(RunContext[Any]):
             "max_total_tokens" if over_budget else "max_output_bytes", "The reply"
         )
 
-    def _watch(self, abort: Callable[[Exception], None]) -> None:
-        """One timer that looks at the clock, which is cheaper than a timer for each fragment."""
-        name = "stall_timeout" if self._pieces else "first_output_timeout"
-        allowed = getattr(self.limits, name)
-        left = allowed - (0 if self._heard is None else time.monotonic() - self._heard)
-        if left > 0:
-            wait = min(left, self.limits.stall_timeout)
-            self._timer = asyncio.get_running_loop().call_later(wait, self._watch, abort)
-        else:
-            abort(
-                DeadlineError(
-                    f"The reply stalled: the model sent nothing for {allowed} seconds. "
-                    f"Try again, or raise Limits.{name}."
-                )
-            )
+    @property
+    def _silence_limit(self) -> str:
+        return "stall_timeout" if self._pieces else "first_output_timeout"
+
+    @property
+    def _allowed(self) -> float:
+        return float(getattr(self.limits, self._silence_limit))
+
+    def _stalled(self) -> DeadlineError:
+        return DeadlineError(
+            f"The reply stalled: the model sent nothing for {self._allowed:g} seconds.",
+            "try again",
+            Use(f"Limits.{self._silence_limit}"),
+        )

@@ -1,8 +1,10 @@
 """The model calls of one run: sent again after transport faults, and each put on the record."""
 
 import asyncio
-from collections import Counter
+from collections.abc import Awaitable
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 from dripstone.attempts import Attempt, ToolCall, Usage, clip
 from dripstone.errors import DripstoneError, LimitError, ProviderError
@@ -15,9 +17,14 @@ from dripstone.run.modes import RequestForm
 from dripstone.run.options import RunOptions
 from dripstone.run.prepared import PreparedAgent
 from dripstone.run.receiver import BYTES_PER_TOKEN, Hopeless, ReplyReceiver
+from dripstone.run.retries import Ticket, Tries
 from dripstone.run.traces import log, span
+from dripstone.streams.countdown import Countdown
 from dripstone.streams.producer import Producer
 
+Result = TypeVar("Result")
+
+PING_TOKENS = 16  # the least that OpenAI allows
 UNREPORTED = Usage(unreported=True)
 MAX_ECHO = 20_000  # characters of an abandoned reply that go back to the model
 
@@ -29,6 +36,8 @@ class RequestSender:
         self._prepared, self._limits, self._options = prepared, prepared.settings.limits, options
         self.attempts: list[Attempt] = []
         self.usage = Usage()
+        self.deadline: Countdown | None = None
+        """The `timeout` of a run in a batch, which stands still while it waits for its turn."""
         self._spent = 0  # with an estimate for each call that reported nothing
 
     async def send(
@@ -41,8 +50,8 @@ class RequestSender:
     ) -> tuple[ModelResponse, str]:
         """One answer from the model, and the text that `reader` was given."""
         channel, limits, deps = producer.channel, self._limits, self._options.deps
-        failures: Counter[bool] = Counter()  # 429s apart, since a batch waits them out
-        budget, started = limits.max_total_tokens, 0
+        tries = Tries(partial(self._ping, form.template))
+        budget, started, pacing = limits.max_total_tokens, 0, self._options.pacing
         while True:
             if budget is not None and self._spent >= budget:
                 raise self._over_budget()
@@ -56,13 +65,15 @@ class RequestSender:
             request = form.request(
                 messages, stream=watched and self._prepared.capabilities.streaming
             )
+            ticket = await self._off_the_clock(pacing.admit(request, tries))
             try:
-                response = await self._make(producer, receiver, request)
+                response = await self._make(producer, receiver, request, ticket)
             except ProviderError as error:
-                failures[error.status == 429] += 1
-                count = failures[error.status == 429]
-                wait = self._options.pacing.retry_in(error, count, limits, producer.time_left)
-                if wait is None or error is receiver.failure:
+                if error is receiver.failure:
+                    raise
+                tries.failures += 1
+                deciding = pacing.retry_in(error, tries, limits, producer.time_left)
+                if (wait := await self._off_the_clock(deciding)) is None:
                     raise
                 log.info("Retrying in %.1f s after %s", wait, error.status or error.code)
                 # A request that brought nothing is not on the record, and stays the same attempt.
@@ -75,11 +86,10 @@ class RequestSender:
             return response, receiver.text
 
     async def _make(
-        self, producer: Producer, receiver: ReplyReceiver, request: ModelRequest
+        self, producer: Producer, receiver: ReplyReceiver, request: ModelRequest, ticket: Ticket
     ) -> ModelResponse:
         """Send one request, and record it however it ends."""
         prepared, pacing = self._prepared, self._options.pacing
-        ticket = await pacing.admit(request)
         usage, failure = UNREPORTED, None
         calls: tuple[ToolCall, ...] = ()
         with span("chat", prepared.model) as traced:
@@ -108,6 +118,26 @@ class RequestSender:
                         Attempt(receiver.attempt, receiver.text, usage, tool_calls=calls)
                     )
                 log.debug("Call %d to %s used %s", receiver.attempt, prepared.model, usage)
+
+    async def _off_the_clock(self, wait: Awaitable[Result]) -> Result:
+        if self.deadline is None:
+            return await wait
+        self.deadline.is_paused = True
+        try:
+            return await wait
+        finally:
+            self.deadline.is_paused = False
+
+    async def _ping(self, template: ModelRequest) -> None:
+        request = ModelRequest(
+            model=template.model,
+            messages=(Message("user", "Say OK."),),
+            max_tokens=PING_TOKENS,
+            stream=False,
+        )
+        context = RunContext(self._options.deps, limits=self._limits)
+        response = await self._prepared.provider.complete(request, context)
+        self.usage += response.usage or UNREPORTED
 
     def _over_budget(self) -> LimitError:
         return self._limits.exceeded("max_total_tokens", f"The run, at {self._spent} tokens,")

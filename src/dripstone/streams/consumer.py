@@ -3,7 +3,6 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable
-from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, Generic, Self, TypeVar
@@ -44,20 +43,6 @@ class Consumer(Generic[Event_co]):
             if closed:
                 return self._last(StopAsyncIteration)
             await self._wait()
-
-    async def ready(self, timeout: float) -> list[Event_co]:
-        """All events that are waiting. It is empty if none came in time, and nothing is lost."""
-        if not (self._events or self._channel.closed):
-            timer = asyncio.get_running_loop().call_later(timeout, self._channel.notify)
-            await self._wait()
-            timer.cancel()
-        if not (self._events or self._channel.closed):
-            return []
-        events = [await anext(self)]
-        with suppress(IndexError):
-            while True:
-                events.append(self._events.popleft())
-        return events
 
     def __iter__(self) -> Self:
         return self

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from dripstone.errors import DeadlineError, RunCancelledError
+from dripstone.errors import DeadlineError, RunCancelledError, Use
 from dripstone.streams.channel import Channel, call_on
 
 GRACE = 1.0  # seconds to wait for user code that resists cancellation
@@ -47,8 +47,7 @@ class Producer:
         if self._consumer:
             self._consumer.add_done_callback(self._consumer_ended)
         if self.timeout is not None:
-            message = f"The run did not finish within timeout={self.timeout} seconds. Allow longer."
-            self._timer = loop.call_later(self.timeout, self.abort, DeadlineError(message))
+            self._timer = loop.call_later(self.timeout, self.abort, timed_out(self.timeout))
         return None
 
     async def _run(self) -> None:
@@ -94,3 +93,7 @@ class Producer:
         if self.error is not None:
             self.annotate(self.error)
         self.channel.close()
+
+
+def timed_out(seconds: float) -> DeadlineError:
+    return DeadlineError(f"The run did not finish within {seconds} seconds.", Use("timeout"))

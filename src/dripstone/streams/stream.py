@@ -1,5 +1,7 @@
 """The handle on one run."""
 
+import asyncio
+from contextlib import suppress
 from typing import Generic, cast
 
 from dripstone.events import Complete, OutputEvent, Value_co
@@ -27,6 +29,20 @@ class Stream(Consumer[OutputEvent[Value_co, Output_co]], Generic[Output_co, Valu
     def collect_sync(self) -> RunResult[Output_co]:
         self._finish_sync()
         return cast(RunResult[Output_co], self._outcome())
+
+    async def ready(self, timeout: float) -> list[OutputEvent[Value_co, Output_co]]:
+        """All events that are waiting. It is empty if none came in time, and nothing is lost."""
+        if not (self._events or self._channel.closed):
+            timer = asyncio.get_running_loop().call_later(timeout, self._channel.notify)
+            await self._wait()
+            timer.cancel()
+        if not (self._events or self._channel.closed):
+            return []
+        events = [await anext(self)]
+        with suppress(IndexError):
+            while True:
+                events.append(self._events.popleft())
+        return events
 
     def _last(self, stop: type[Exception]) -> Complete[Output_co]:
         if self._delivered and self._producer.error is None:

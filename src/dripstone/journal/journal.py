@@ -1,0 +1,91 @@
+"""Finds a prompt's stored result, and gives it only if it is right by today's rules."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from dripstone.journal.defaults import restore_generated
+from dripstone.journal.keys import Keys
+from dripstone.journal.records import Record, read_record, write_record
+from dripstone.journal.store import Store
+from dripstone.messages import Message
+from dripstone.model import RunContext
+from dripstone.output.conform import Conformer
+from dripstone.parsing.parser import ParserContext
+from dripstone.parsing.values import Json, leaves, spelling
+from dripstone.readers.judge import Rules
+from dripstone.results import RunResult
+from dripstone.run.options import RunOptions
+from dripstone.run.prepared import PreparedAgent
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A prompt's place in the journal, and the result there if it can be used."""
+
+    key: bytes
+    occurrence: int
+    result: RunResult[Any] | None
+
+
+class Journal:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        prepared: PreparedAgent,
+        options: RunOptions,
+        stated_key: str | None,
+    ) -> None:
+        self._store = Store(path)
+        self._keys = Keys(prepared, options, stated_key)
+        self._settings, self._options = prepared.settings, options
+        self._rules = Rules(prepared.output, prepared.checks, options.validation_context)
+
+    async def open(self) -> None:
+        await self._store.open()
+
+    def close(self) -> None:
+        self._store.close()
+
+    async def look_up(self, prompt: Message) -> Entry:
+        store, key = self._store, self._keys.of(prompt)
+        occurrence = await store.count_occurrence(key)
+        record = read_record(await store.find(key, occurrence))
+        if record is None and (plain := self._keys.plain_key_of(prompt)):
+            # Such a record does not say which objects made it. The first batch to ask claims it.
+            found = read_record(await store.find(plain, occurrence))
+            if found and not found.compares_objects:
+                record = found
+                await store.move(plain, key, occurrence)
+        return Entry(key, occurrence, await self._replayed(record, prompt) if record else None)
+
+    async def save(self, entry: Entry, result: RunResult[Any], data: Json) -> None:
+        output = self._rules.output
+        has_generated = output is not None and output.shape.traits.generates_defaults
+        record = write_record(result, data, self._settings.drop_invalid, has_generated)
+        await self._store.save(entry.key, entry.occurrence, record)
+
+    async def _replayed(self, record: Record, prompt: Message) -> RunResult[Any] | None:
+        """The stored answer, put through today's validators and checks. None if it fails them."""
+        many, output = self._options.many, self._rules.output
+        answer = record.answer
+        if record.may_lack_items and not self._settings.drop_invalid:
+            return None
+        if (many and type(answer) is not list) or (output is None and type(answer) is not str):
+            return None
+        if output and output.shape.traits.intercepts_decimals:
+            answer = record.answer_with_numbers
+        limits = self._settings.limits
+        context = RunContext(self._options.deps, len(record.attempts), limits)
+        values, parsing = [], ParserContext(limits)
+        for written in answer if many else [answer]:
+            conformer = Conformer(parsing)
+            data = conformer.conform(written, output.shape if output else None)
+            judgement = await self._rules.judge(data, context, conformer.needs_audit)
+            if judgement.problems:
+                return None
+            values.append(judgement.output)
+        value = values if many else values[0]
+        if output and output.shape.traits.generates_defaults:
+            restore_generated(value, record.snapshot, {*map(spelling, leaves(answer))})
+        return RunResult(value, record.usage, record.attempts, [prompt, *record.turns])
