@@ -1,22 +1,24 @@
 """The `dripstone` command. Data goes to stdout, and everything else to stderr."""
 
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
 from dripstone.cli.arguments import parse_arguments
-from dripstone.cli.exits import Exit, exit_for, explain
+from dripstone.cli.exits import Exit, Terminated, exit_for, explain
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse_arguments(argv)
+    usual = signal.signal(signal.SIGTERM, _terminate)
     try:
         from dripstone.cli.extract import extract  # after parsing, so that --help is quick
 
         return extract(arguments)
     except KeyboardInterrupt as interrupt:
         print("\nStopped.", *getattr(interrupt, "__notes__", ()), file=sys.stderr)
-        return Exit.INTERRUPTED
+        return Exit.TERMINATED if isinstance(interrupt, Terminated) else Exit.INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
         return Exit.CLOSED_PIPE
@@ -25,3 +27,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         print(f"dripstone: {explain(error)}", file=sys.stderr)
         return exit_for(error)
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
+def _terminate(*_: object) -> None:
+    raise Terminated

@@ -62,7 +62,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--timeout", type=float, metavar="SECONDS", help="for each document")
 
     add = extract.add_argument_group("output").add_argument
-    add("-o", "--output", metavar="FILE", help="replaced only by a run with no failures")
+    add("-o", "--output", metavar="FILE", help="written only by a run with no failures")
     add("-f", "--format", choices=["json", "jsonl", "csv"], help="default: by FILE's name, or json")
 
     add = extract.add_argument_group("many documents").add_argument
@@ -70,5 +70,12 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--journal", metavar="FILE", help="keep results here, and never pay for them again")
     add("--requests-per-minute", type=float, metavar="N", help="a cap on the rate")
     add("--tokens-per-minute", type=float, metavar="N", help="a cap on the rate")
+    add(
+        "--max-outage",
+        type=float,
+        default=600,
+        metavar="SECONDS",
+        help="to wait for the provider (default: 600)",
+    )
     add("--max-total-tokens", type=int, metavar="N", help="stop when this many are used")
     return parser.parse_args(argv)

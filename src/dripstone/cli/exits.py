@@ -17,6 +17,11 @@ class Exit(IntEnum):
     UNEXPECTED = 70
     INTERRUPTED = 130
     CLOSED_PIPE = 141
+    TERMINATED = 143
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM arrived. The command stops as it does for Ctrl-C."""
 
 
 class FileError(errors.DripstoneError):
@@ -24,21 +29,22 @@ class FileError(errors.DripstoneError):
 
 
 _EXITS = (
-    (FileError | errors.PromptError | OSError, Exit.FILE),
+    (FileError | errors.PromptError | errors.JournalError | OSError, Exit.FILE),
     (errors.ConfigurationError, Exit.USAGE),
     (errors.ProviderError, Exit.PROVIDER),
     (errors.LimitError | errors.DeadlineError, Exit.LIMIT),
     (errors.DripstoneError, Exit.NO_ANSWER),
 )
-_OPTIONS = {
-    "base_url=": "--base-url",
+# The library's options that a remedy may name. A remedy that needs any other is not offered.
+_FLAGS = {
     "base_url": "--base-url",
-    "max_total_tokens": "--max-total-tokens",
-    "max_tokens": "--max-tokens",
     "drop_invalid=True": "--drop-invalid",
     "max_iter": "--max-iter",
-    "timeout=": "--timeout ",
-    "See .attempts. ": "",
+    "max_outage": "--max-outage",
+    "max_tokens": "--max-tokens",
+    "max_total_tokens": "--max-total-tokens",
+    "Limits.max_total_tokens": "--max-total-tokens",
+    "timeout": "--timeout",
 }
 
 
@@ -47,12 +53,20 @@ def exit_for(error: Exception) -> Exit:
 
 
 def explain(error: Exception) -> str:
-    text = str(error).replace(", or pass api_key=", "")
-    if exit_for(error) is Exit.UNEXPECTED:
-        text = f"{type(error).__name__}: {text} (set DRIPSTONE_DEBUG=1 for the traceback)"
-    for name, option in _OPTIONS.items():
-        text = re.sub(rf"(?<![\w.]){re.escape(name)}", option, text)
+    if isinstance(error, errors.DripstoneError):
+        text = errors.joined(error.cause, error.remedy_with(_FLAGS))
+    elif isinstance(error, OSError):
+        text = str(error)
+    else:
+        text = f"{type(error).__name__}: {error} (set DRIPSTONE_DEBUG=1 for the traceback)"
     return printable("\n".join([text, *getattr(error, "__notes__", ())]))
+
+
+def may_pass(error: BaseException) -> bool:
+    """Whether the same command, with the same files, may do better another time."""
+    if isinstance(error, errors.ProviderError):
+        return error.retryable
+    return isinstance(error, errors.DeadlineError | KeyboardInterrupt)
 
 
 def printable(text: str) -> str:

@@ -4,9 +4,8 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from dripstone.cli.exits import FileError
 from dripstone.cli.tables import read_column
@@ -21,27 +20,37 @@ MAX_DOCUMENT_BYTES = 100 * MIB
 _CLUTTER = ("Thumbs.db", "desktop.ini", "__MACOSX")
 
 
-def list_files(inputs: Sequence[str], own: Collection[Path]) -> list[str]:
-    """Folders give their files at any depth, by name, but for hidden ones and our `own`."""
-    files = []
+def list_files(inputs: Sequence[str], note: Callable[[str], object]) -> list[str]:
+    """Folders give their files at any depth, by name, but for hidden ones."""
+    files: list[str] = []
     for given in inputs:
         if os.path.isdir(given):
-            inside = [path for path in _walk(given, set()) if Path(path).resolve() not in own]
-            if not inside:
-                raise FileError(f"{given} holds no files. Check the folder's name.")
-            files += inside
+            files += _walk(given, set(), note)
         elif given == STDIN or os.path.exists(given):
             files.append(given)
         else:
-            raise FileError(f"{given} does not exist. Check its name.")
+            raise FileError(f"{given} does not exist.", "check its name")
     return files
 
 
-def _walk(folder: str, above: set[str]) -> Iterator[str]:
-    if (real := os.path.realpath(folder)) not in above:  # a link may lead back up
-        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if not (entry.name.startswith((".", "~$")) or entry.name in _CLUTTER):
-                yield from _walk(entry.path, above | {real}) if entry.is_dir() else [entry.path]
+def _walk(folder: str, above: set[str], note: Callable[[str], object]) -> Iterator[str]:
+    if (real := os.path.realpath(folder)) in above:  # a link may lead back up
+        return
+    try:
+        names = sorted(os.listdir(folder))
+    except OSError:
+        yield folder  # reading it fails in turn, as one document among the others
+        return
+    for name in names:
+        path = os.path.join(folder, name)
+        if name.startswith((".", "~$")) or name in _CLUTTER:
+            continue
+        if os.path.isdir(path):
+            yield from _walk(path, above | {real}, note)
+        elif os.path.isfile(path) or not os.path.exists(path):
+            yield path
+        else:  # reading a pipe could wait for ever
+            note(f"{path}: passed over, since it is a pipe, a socket or a device.")
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ from rich.console import Console
 
 from dripstone.agent import Agent
 from dripstone.attempts import clip, dotted
-from dripstone.cli.exits import printable
+from dripstone.cli.destination import Destination, holds_records_of
+from dripstone.cli.exits import FileError, printable
 from dripstone.cli.inputs import STDIN, Loader, list_files
-from dripstone.cli.outputs import CsvWriter, Destination, JsonWriter, Writer
-from dripstone.cli.schemas import load_schema
+from dripstone.cli.outputs import CsvWriter, JsonWriter, Writer
+from dripstone.cli.schemas import load_schema, schema_files
 from dripstone.errors import ConfigurationError
 from dripstone.limits import Limits
 from dripstone.messages import Part, Prompt
@@ -49,7 +50,7 @@ class Job:
         )
         self._output = output_type(self.agent.output_model)
         self.destination = Destination(arguments.output)
-        self.files = list_files(self.inputs, self._own_files())
+        self.files = self._documents()
         # Most servers that only claim to be compatible take no PDFs.
         unknown_server = arguments.model.startswith("chat/")
         sends_pdfs = self.agent.model_capabilities.documents and not unknown_server
@@ -57,14 +58,31 @@ class Job:
             arguments.column, arguments.encoding, sends_pdfs, arguments.skip_scanned_pages
         )
 
-    def _own_files(self) -> set[Path]:
-        """Those that this run writes, and so must not read."""
+    def _documents(self) -> list[str]:
+        """The files to read. Those that this run writes are left out, unless they are documents."""
         name, destination = self.arguments.journal, self.destination
         journal = [Path(name + end).resolve() for end in ("", "-wal", "-shm") if name]
-        own = {path for path in (destination.path, destination.aside, *journal) if path}
-        if own & {Path(given).resolve() for given in self.inputs} or destination.path in journal:
-            raise ConfigurationError("The inputs, --output and --journal must be different files.")
-        return own
+        outputs = [destination.path, destination.partial] if destination.partial else []
+        written = {_identity(path) for path in (*outputs, *journal) if path}
+        read = [*self.inputs, *schema_files(self.arguments.schema)]
+        if written & {*map(_identity, read)} or set(outputs) & set(journal):
+            raise ConfigurationError(
+                "The inputs, the schema, --output and --journal must be different files."
+            )
+        files = []
+        for file in list_files(self.inputs, self.say):
+            if not written or _identity(file) not in written:
+                files.append(file)
+            elif Path(file).resolve() not in journal and not holds_records_of(
+                Path(file), self.inputs
+            ):
+                raise ConfigurationError(
+                    f"--output would replace {file}, which is one of the inputs.",
+                    "name a file outside the folder that is read",
+                )
+        if not files:
+            raise FileError(f"{', '.join(self.inputs)} holds no files.", "check the folder's name")
+        return files
 
     def prompt(self, content: Part) -> Prompt:
         what = "every matching item" if self.arguments.many else "the data"
@@ -90,3 +108,12 @@ class Job:
 
     def say(self, text: str) -> None:
         self.console.print(printable(text))
+
+
+def _identity(path: str | Path) -> object:
+    """The same for one file under any of its names, links and letter cases."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return Path(path).resolve()
+    return status.st_dev, status.st_ino

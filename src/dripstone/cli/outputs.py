@@ -1,18 +1,10 @@
-"""Writes accepted records. A file appears whole or not at all."""
+"""Writes accepted records as JSON, JSON Lines or CSV."""
 
 import csv
 import json
-import os
 import re
-import shutil
-import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import IO, Any
-
-from dripstone.cli.exits import FileError
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]").match  # noqa: RUF001
 _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?").fullmatch
@@ -81,44 +73,3 @@ def _cell(value: Any) -> str:
     if not isinstance(value, str):
         return "" if value is None else json.dumps(value, ensure_ascii=False)
     return f"'{value}" if _FORMULA(value) and not _NUMBER(value) else value
-
-
-class Destination:
-    """Stdout, or a temporary file that takes a name only when told to."""
-
-    def __init__(self, path: str | None) -> None:
-        self.path = Path(path).resolve() if path and path != "-" else None
-        self.aside = self.path and self.path.with_suffix(f".partial{self.path.suffix}")
-        self._target: Path | None = None
-
-    def keep(self, complete: bool) -> Path | None:
-        """Settle where the records go. Incomplete ones never replace a file."""
-        if self.path:
-            self._target = self.path if complete or not self.path.is_file() else self.aside
-        return self._target
-
-    @contextmanager
-    def open(self) -> Iterator[IO[str]]:
-        path = self.path
-        if path is None or (path.exists() and not path.is_file() and not path.is_dir()):
-            with open(
-                path or sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=bool(path)
-            ) as file:
-                yield file
-            return
-        if path.is_dir() or not os.access(path.parent, os.W_OK):
-            raise FileError(
-                f"Cannot write {path}. Name a file in a folder that exists and is yours."
-            )
-        temporary = path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            with open(temporary, "w", encoding="utf-8", newline="") as file:
-                if path.exists():
-                    shutil.copymode(path, temporary)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            if self._target:
-                temporary.replace(self._target)
-        finally:
-            temporary.unlink(missing_ok=True)

@@ -38,11 +38,23 @@ def load_schema(text: str) -> Any:
     return _shorthand(text)
 
 
+def schema_files(text: str) -> list[str]:
+    """The file that a schema was loaded from, if any."""
+    text = text.strip()
+    if (named := _IMPORT(text)) and (module := sys.modules.get(_module_name(named[1]))):
+        return [module.__file__] if module.__file__ else []
+    return [text] if os.path.isfile(text) and re.search(r"[./]", text) else []
+
+
+def _module_name(module: str) -> str:
+    return os.path.basename(module)[:-3] if module.endswith(".py") else module
+
+
 def _imported(module: str, name: str) -> Any:
     is_file = module.endswith(".py")
     sys.path.insert(0, os.path.dirname(os.path.abspath(module)) if is_file else os.getcwd())
     try:
-        loaded = importlib.import_module(os.path.basename(module)[:-3] if is_file else module)
+        loaded = importlib.import_module(_module_name(module))
         return reduce(getattr, name.split("."), loaded)
     except Exception as error:
         raise ConfigurationError(

@@ -1,0 +1,128 @@
+"""A run over many documents: a batch, its records and failures, and what to do after it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import IO
+
+from dripstone.batch.bar import Bar
+from dripstone.batch.outcomes import Progress
+from dripstone.cli.destination import holds_records_of
+from dripstone.cli.exits import Exit, FileError, exit_for, explain, may_pass
+from dripstone.cli.job import Job
+from dripstone.cli.outputs import with_source
+from dripstone.cli.resuming import OwnJournal
+from dripstone.errors import DripstoneError
+from dripstone.messages import Prompt
+
+
+class ManyDocuments:
+    def __init__(self, job: Job, file: IO[str]) -> None:
+        self._job, self._file, self._writer = job, file, job.writer(file)
+        named = job.arguments.journal
+        self._own = None if named else OwnJournal(job.arguments, job.inputs)
+        self._journal = self._own.path if self._own else Path(named)
+        self._sources: dict[int, str] = {}  # of the documents that are under way, by their indexes
+        self._progress = Progress()
+        self._last_failure = Exit.OK
+        self._rerun_may_help = False
+
+    def run(self) -> Exit:
+        try:
+            return self._conclude(self._extract())
+        except (DripstoneError, OSError, KeyboardInterrupt) as error:
+            if self._progress.done > self._progress.failed or isinstance(error, KeyboardInterrupt):
+                error.add_note(self._how_to_go_on(may_pass(error)))
+            raise
+
+    def _extract(self) -> Progress:
+        try:
+            self._run_batch()
+        except BaseException as error:
+            with suppress(OSError):  # it is the first error that matters
+                if self._writer.count:
+                    self._writer.close()
+                    if isinstance(error, DripstoneError):
+                        self._keep(complete=False)
+            raise
+        return self._progress
+
+    def _conclude(self, progress: Progress) -> Exit:
+        job, done, failed = self._job, progress.done, progress.failed
+        if not done:
+            raise FileError("The table has no rows below its header.")
+        job.say(f"{done - failed} of {done} documents done, {progress.usage.total:,} tokens used.")
+        if failed == done:
+            return self._last_failure
+        self._writer.close()
+        self._keep(complete=not failed)
+        if failed:
+            job.say(self._how_to_go_on(self._rerun_may_help))
+            return Exit.SOME_FAILED
+        partial = job.destination.partial
+        if partial and partial.is_file() and holds_records_of(partial, job.inputs):
+            partial.unlink()  # it is from an earlier try at what is now whole
+        if self._own:
+            self._own.delete(progress.from_journal)
+        return Exit.OK
+
+    def _keep(self, complete: bool) -> None:
+        target = self._job.destination.keep(self._file, complete)
+        if target and not complete:
+            output = self._job.arguments.output
+            self._job.say(f"{output} was not written. The accepted records are in {target}.")
+
+    def _how_to_go_on(self, rerun_may_help: bool) -> str:
+        kept = f"Finished documents are kept in {self._journal}"
+        if rerun_may_help:
+            return f"{kept}. Run the same command again to resume."
+        return f"{kept}. Once the cause is mended, they will not be paid for twice."
+
+    def _run_batch(self) -> None:
+        job, arguments = self._job, self._job.arguments
+        usual = 1 if job.is_local else 8
+        self._bar = Bar(self._count(), job.console)
+        with closing(self._bar):
+            batch = job.agent.map(
+                self._prompts(),
+                many=bool(arguments.many),
+                concurrency=usual if arguments.concurrency is None else arguments.concurrency,
+                journal=self._journal,
+                progress=self._report,
+                timeout=arguments.timeout,
+                max_outage=arguments.max_outage,
+                requests_per_minute=arguments.requests_per_minute,
+                tokens_per_minute=arguments.tokens_per_minute,
+                max_total_tokens=arguments.max_total_tokens,
+            )
+            with batch:
+                for outcome in batch:
+                    source = self._sources.pop(outcome.index)
+                    if outcome.error:
+                        self._last_failure = exit_for(outcome.error)
+                        self._rerun_may_help |= may_pass(outcome.error)
+                        job.say(f"{source}: {explain(outcome.error)}")
+                    for record in job.records(source, outcome.result) if outcome.result else ():
+                        self._writer.write(with_source(source, record))
+                    self._file.flush()
+
+    def _prompts(self) -> Iterator[Prompt | Exception]:
+        job = self._job
+        for index, (source, content) in enumerate(job.loader.documents(job.files)):
+            self._sources[index] = source
+            yield content if isinstance(content, Exception) else job.prompt(content)
+
+    def _report(self, now: Progress) -> None:
+        if now.paused != self._progress.paused:
+            patience = f"for up to {self._job.arguments.max_outage:g} seconds"
+            self._job.say(f"Paused, {patience}. {now.paused}" if now.paused else "Going on.")
+        self._progress = now
+        self._bar(now)
+
+    def _count(self) -> int | None:
+        job = self._job
+        if not job.arguments.column:
+            return len(job.files)
+        rereadable = job.console.is_terminal and all(map(os.path.isfile, job.files))
+        return sum(1 for _ in job.loader.documents(job.files)) if rereadable else None
