@@ -9,8 +9,8 @@ _MODULES = {
     "batch.batch": "Batch",
     "batch.outcomes": "Outcome Progress",
     "errors": "ConfigurationError DeadlineError DripstoneError InvalidOutputError JournalError "
-    "LimitError ModelRetry PromptError ProviderError RefusalError RunCancelledError "
-    "TruncatedError",
+    "LimitError ModelRetry PromptError PromptTooLongError ProviderError RefusalError "
+    "RunCancelledError TruncatedError",
     "events": "Complete Delta Item OutputEvent Reset ResetReason Started",
     "limits": "Limits",
     "media": "Document Image",
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         LimitError,
         ModelRetry,
         PromptError,
+        PromptTooLongError,
         ProviderError,
         RefusalError,
         RunCancelledError,
@@ -97,6 +98,7 @@ __all__ = [
     "Problem",
     "Progress",
     "PromptError",
+    "PromptTooLongError",
     "ProviderError",
     "RefusalError",
     "Repair",

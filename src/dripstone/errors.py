@@ -91,6 +91,14 @@ class ProviderError(DripstoneError):
         """Whether any other prompt would fail too: a bad key, a spent quota, an unknown model."""
 
 
+class PromptTooLongError(ProviderError):
+    """The prompt does not fit the model's context."""
+
+    def __init__(self, cause: str, *, status: int | None = None, code: str | None = None) -> None:
+        remedies = "shorten the prompt", "use a model with a longer context"
+        super().__init__(cause, *remedies, status=status, code=code)
+
+
 class InvalidOutputError(DripstoneError):
     """No answer was accepted within `max_iter` calls, or the source has no valid one."""
 

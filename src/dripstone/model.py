@@ -46,6 +46,8 @@ class Capabilities:
     max_image_bytes: int = 20 * MIB
     max_media_bytes: int = 37 * MIB
     """All images and documents of one request, before base64 adds a third."""
+    prompt_cache: Literal["none", "marks", "key"] = "none"
+    """How it is told what to cache: by marks in the request, or by a key for equal prefixes."""
     max_tokens_field: str = "max_tokens"
     """Chat Completions: the name of the output cap."""
     stream_options: bool = True
@@ -70,6 +72,8 @@ class Schema:
 class ModelRequest:
     model: str
     messages: tuple[Message, ...]
+    stable_messages: int = 0
+    """How many of them, such as examples, are the same in every request of the agent."""
     system: str | None = None
     output_schema: Schema | None = None
     """The form that the reply's text must take."""
@@ -94,6 +98,9 @@ class ModelResponse:
     finish: Finish = "stop"
     refusal: str = ""
     replay: Replay | None = field(default=None, repr=False)
+    model: str | None = None
+    """The model's exact name, as the provider gives it."""
+    id: str | None = None
 
 
 class RunContext(Generic[Deps]):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
@@ -52,7 +52,8 @@ class AgentSettings(Generic[Output]):
     model_params: Mapping[str, Any] | None = None
     """Merged into the request's body, but for `extra_headers`."""
     base_url: str | None = None
-    api_key: str | None = None
+    api_key: str | Callable[[], str | Awaitable[str]] | None = None
+    """A function is asked before each request, which suits a token that expires."""
     provider: ModelProvider | None = None
     output_mode: OutputMode | None = None
     capabilities: Mapping[str, Any] | None = None
