@@ -183,7 +183,8 @@ class Corrector:
                 inner = inner.setdefault(step, Edits())
             conformer = Conformer(self._parsing, intercepted=site.intercepted)
             value = conformer.conform(reply[key], site.shape)
-            if site.path in draft.doubts and value is None and type(site.parent) is dict:
+            is_cleared = value is None and site.shape.takes_null and type(site.parent) is dict
+            if is_cleared and site.path in draft.doubts:
                 value = WITHDRAW  # asked whether it stays, this is a plain answer
             inner[site.path[-1]] = value
         return edits

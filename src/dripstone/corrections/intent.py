@@ -48,15 +48,16 @@ def without_withdrawals(value: Json, shape: Shape | None) -> Json:
     return cleaned if type(value) is dict else [*cleaned.values()] if type(value) is list else value
 
 
-def moved_keys(old: Json, new: Json, path: Path, wrong: Container[Path]) -> list[str]:
+def moved_keys(old: Json, new: Json, shape: Shape, path: Path, wrong: Container[Path]) -> list[str]:
     """The keys of an object whose wrong values the reply has put under other keys."""
-    moved = []
+    moved, container = [], shape.closest(old)
     for key, value in old.items():
-        if (*path, key) in wrong and not is_empty(value) and new.get(key) != value:
+        if (*path, key) not in wrong or type(value) not in (str, dict) or new.get(key) == value:
+            continue
+        if (child := container and container.child(key)) and not holds_values(value, child):
             elsewhere = {k: v for k, v in new.items() if k != key and old.get(k) != v}
             there = {*map(spelling, [*elsewhere, *leaves(elsewhere)])}
-            texts = [leaf for leaf in leaves(value) if type(leaf) is str or type(value) is dict]
-            if texts and there.issuperset(map(spelling, texts)):
+            if (content := {*map(spelling, leaves(value))}) and content <= there:
                 moved.append(key)
     return moved
 
@@ -74,5 +75,5 @@ def changes_arm(old: Json, new: Json, shape: Shape, path: Path, wrong: Container
 def are_pieces_of(wrong: Json, items: list[Json]) -> bool:
     """Whether these items are one text, such as "red, green", split up."""
     pieces = [spelling(leaf) for leaf in leaves(items)]
-    is_split = type(wrong) is str and len(items) > 1 and len(set(pieces)) == len(pieces)
+    is_split = type(wrong) is str and len(set(pieces)) == len(pieces) >= len(items) > 1
     return is_split and all(piece in spelling(wrong) for piece in pieces)

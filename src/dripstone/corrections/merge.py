@@ -122,7 +122,7 @@ class Merge:
         draft, is_whole, moved = self._draft, type(new) is dict, []
         if is_whole:
             self.restated[path] = new
-            moved = intent.moved_keys(old, new, path, draft.named)
+            moved = intent.moved_keys(old, new, shape, path, draft.named)
             is_open = (
                 is_open or bool(moved) or intent.changes_arm(old, new, shape, path, draft.named)
             )
