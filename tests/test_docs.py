@@ -7,8 +7,11 @@ import shlex
 import subprocess
 import sys
 from dataclasses import fields
+from pathlib import Path
 
 import pytest
+from anthropic._data import DEPRECATED_MODELS
+from openai.types.shared import chat_model
 
 import dripstone
 from dripstone.cli.arguments import parse_arguments
@@ -102,3 +105,13 @@ def test_links_lead_somewhere(page):
 def test_the_reference_is_complete(page, names):
     documented = re.findall(r"`([\w-]+)", (ROOT / f"docs/{page}.md").read_text("utf-8"))
     assert set(names) <= set(documented)
+
+
+def test_nothing_names_a_model_that_its_vendor_has_deprecated():
+    notes = Path(chat_model.__file__).read_text().partition("Deprecated values:")[2]
+    deprecated = {*re.findall(r'"([\w.-]+)"', notes), *DEPRECATED_MODELS}
+    files = [*PAGES, *ROOT.glob("examples/**/*.py"), *ROOT.glob("src/**/*.py")]
+    texts = "".join(file.read_text("utf-8") for file in files if file.name != "CHANGELOG.md")
+    named = set(re.findall(r"\b(?:openai|openai-chat|azure|anthropic)/([\w.-]*\w)", texts))
+    assert "gpt-4o-mini" in deprecated
+    assert named and named.isdisjoint(deprecated)

@@ -17,6 +17,7 @@ _MODULES = {
     "messages": "Message",
     "model": "Capabilities ModelProvider ModelRequest ModelResponse RunContext Schema",
     "output.preview": "Preview",
+    "prices": "Prices",
     "results": "RunResult",
     "streams.stream": "Stream",
 }
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
         Schema,
     )
     from dripstone.output.preview import Preview
+    from dripstone.prices import Prices
     from dripstone.results import RunResult
     from dripstone.streams.stream import Stream
 else:
@@ -95,6 +97,7 @@ __all__ = [
     "Outcome",
     "OutputEvent",
     "Preview",
+    "Prices",
     "Problem",
     "Progress",
     "PromptError",

@@ -36,7 +36,9 @@ class Agent(AgentSettings[Output]):
         from dripstone.run.prepared import require_valid_options
 
         require_valid_options(self)
-        for name in ("tools", "checks"):
+        if isinstance(self.fallback, str | AgentSettings):
+            object.__setattr__(self, "fallback", [self.fallback])
+        for name in ("tools", "checks", "examples", "fallback"):
             object.__setattr__(self, name, tuple(getattr(self, name) or ()))
         for name in ("model_params", "capabilities"):
             object.__setattr__(self, name, copy.deepcopy(dict(getattr(self, name) or {})))
@@ -51,7 +53,7 @@ class Agent(AgentSettings[Output]):
     @property
     def model_capabilities(self) -> Capabilities:
         """What the model is taken to be able to do, overrides included."""
-        return self._prepared.capabilities
+        return self._prepared.adapted.capabilities
 
     @property
     def return_model(self) -> Any:

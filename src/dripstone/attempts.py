@@ -1,7 +1,10 @@
 """The record of each model call: what it cost, what was wrong, and what it changed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, Literal
+
+from dripstone.prices import Charges, Pricing, Tokens, charge, combined, cost_of
 
 Path = tuple[str | int, ...]
 
@@ -17,10 +20,28 @@ class Usage:
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
+    charges: Charges = field(default=(), repr=False, compare=False)
+    """What `cost` is worked out from."""
 
     @property
     def total(self) -> int:
         return self.input_tokens + self.output_tokens
+
+    @property
+    def cost(self) -> Decimal | None:
+        """In dollars. None if a price is unknown, or no call reported its tokens."""
+        charged = sum(tokens.input + tokens.output for _, tokens in self.charges)
+        if charged < self.total or (self.unreported and not self.total):
+            return None
+        return cost_of(self.charges)
+
+    def at(self, pricing: Pricing | None) -> "Usage":
+        """The usage of one call, charged at these prices."""
+        if pricing is None or not self.total:
+            return self
+        counts = self.input_tokens, self.output_tokens
+        parts = self.cache_read_tokens, self.cache_write_tokens, self.reasoning_tokens
+        return Usage(*counts, self.unreported, *parts, charge(pricing, Tokens(1, *counts, *parts)))
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -30,6 +51,7 @@ class Usage:
             self.cache_read_tokens + other.cache_read_tokens,
             self.cache_write_tokens + other.cache_write_tokens,
             self.reasoning_tokens + other.reasoning_tokens,
+            combined(self.charges, other.charges),
         )
 
 
@@ -72,6 +94,8 @@ class Attempt:
     errors: tuple[Problem, ...] = ()
     repairs: tuple[Repair, ...] = ()
     tool_calls: tuple[ToolCall, ...] = ()
+    model: str = ""
+    """The model string of the agent, or of the fallback, that answered."""
 
 
 def dotted(path: Path) -> str:

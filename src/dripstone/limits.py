@@ -1,6 +1,7 @@
 """Bounds on everything that buffers, repeats or waits."""
 
 from dataclasses import dataclass, fields
+from decimal import Decimal
 
 from dripstone.errors import ConfigurationError, LimitError, Use
 
@@ -27,6 +28,8 @@ class Limits:
     """Consecutive whitespace outside strings, which is how constrained models get stuck."""
     max_total_tokens: int | None = None
     """Input and output tokens of the whole run."""
+    max_cost: Decimal | float | None = None
+    """Dollars for the whole run."""
     max_retries: int = 3
     """Times that one request is sent again after a transport fault."""
     first_output_timeout: float = 600
@@ -37,8 +40,14 @@ class Limits:
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self)):
             value = getattr(self, name)
-            if (name, value) not in (("max_total_tokens", None), ("max_retries", 0)):
-                require_positive(f"Limits.{name}", value, whole=name.startswith("max_"))
+            if (name, value) not in (
+                ("max_total_tokens", None),
+                ("max_cost", None),
+                ("max_retries", 0),
+            ):
+                require_positive(
+                    f"Limits.{name}", value, whole=name.startswith("max_") and name != "max_cost"
+                )
             if name in _CEILINGS and value > _CEILINGS[name]:
                 raise ConfigurationError(f"Limits.{name} can be {_CEILINGS[name]} at most.")
 
@@ -52,7 +61,7 @@ class Limits:
 
 def require_positive(name: str, value: object, *, whole: bool = False) -> None:
     if isinstance(value, bool) or not (
-        (isinstance(value, int) or (isinstance(value, float) and not whole)) and value > 0
+        (isinstance(value, int) or (isinstance(value, float | Decimal) and not whole)) and value > 0
     ):
         kind = "whole number" if whole else "number"
         raise ConfigurationError(f"{name} must be a {kind} above 0, not {value!r}.")

@@ -1,9 +1,9 @@
 """A Ray Data stage over `Agent.map`. Ray does the scheduling, and redoes a dead worker's rows."""
 
-from dataclasses import asdict
 from typing import Any
 
 from dripstone.agent import Agent
+from dripstone.attempts import Usage
 from dripstone.errors import ConfigurationError
 from dripstone.output.output_type import OutputType
 from dripstone.output.serialise import as_json_bytes
@@ -11,6 +11,12 @@ from dripstone.output.serialise import as_json_bytes
 __all__ = ["extract"]
 
 COLUMNS = ("output", "error", "usage")
+_USAGE = {
+    **dict.fromkeys(("input_tokens", "output_tokens"), "int64"),
+    "unreported": "bool",
+    **dict.fromkeys(("cache_read_tokens", "cache_write_tokens", "reasoning_tokens"), "int64"),
+    "cost": "float64",
+}
 
 
 def extract(
@@ -44,11 +50,12 @@ def extract(
             result, error = outcome.result, outcome.error
             outputs.append(result and _as_text(result.output, agent._prepared.output, many))
             errors.append(error and f"{type(error).__name__}: {error}")
-            usages.append(asdict(outcome.usage))
+            usages.append(_as_row(outcome.usage))
+        usage_columns = [(name, pyarrow.type_for_alias(kind)) for name, kind in _USAGE.items()]
         # Typed, so that a block with no errors has the same schema as one with only errors.
         table = table.append_column("output", pyarrow.array(outputs, pyarrow.string()))
         table = table.append_column("error", pyarrow.array(errors, pyarrow.string()))
-        return table.append_column("usage", pyarrow.array(usages))
+        return table.append_column("usage", pyarrow.array(usages, pyarrow.struct(usage_columns)))
 
     return dataset.map_batches(stage, batch_format="pyarrow", batch_size=batch_size, **ray_options)
 
@@ -57,3 +64,8 @@ def _as_text(output: Any, output_type: OutputType | None, many: bool) -> str:
     if output_type is None:
         return str(output.text)
     return as_json_bytes(output, output_type, many=many).decode()
+
+
+def _as_row(usage: Usage) -> dict[str, Any]:
+    row = {name: getattr(usage, name) for name in _USAGE}
+    return row | {"cost": row["cost"] if row["cost"] is None else float(row["cost"])}

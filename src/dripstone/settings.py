@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 if TYPE_CHECKING:
@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     from typing_extensions import TypeForm
 
     from dripstone.limits import Limits
-    from dripstone.messages import Message
+    from dripstone.messages import Message, Prompt
     from dripstone.model import ModelProvider, OutputMode
+    from dripstone.prices import Prices
 
     Output = typing_extensions.TypeVar("Output", default=Message)
 else:
@@ -40,6 +41,8 @@ class AgentSettings(Generic[Output]):
     output_model_context: Any = None
     """Pydantic's validation context."""
     system_prompt: str | None = None
+    examples: Sequence[tuple[Prompt, Any]] = ()
+    """Prompts, each with its right output, which the model sees before the real prompt."""
     tools: Sequence[Callable[..., Any]] = ()
     checks: Sequence[Callable[..., Any]] = ()
     """Run on the validated output, or on each item. They raise `ModelRetry` to reject it."""
@@ -58,4 +61,14 @@ class AgentSettings(Generic[Output]):
     output_mode: OutputMode | None = None
     capabilities: Mapping[str, Any] | None = None
     """Fields of `Capabilities` to override."""
+    fallback: Sequence[str | AgentSettings[Any]] = ()
+    """Models to turn to, in order, when one stays down or cannot make a correction."""
+    prices: Prices | None = None
+    """In place of the price list."""
     limits: Limits = field(default_factory=_default_limits)
+
+
+def changed(settings: AgentSettings[Any], **changes: Any) -> AgentSettings[Any]:
+    """Like `dataclasses.replace`, but the result is only settings, even if given an agent."""
+    same = {each.name: getattr(settings, each.name) for each in fields(AgentSettings)}
+    return AgentSettings(**same | changes)

@@ -49,7 +49,7 @@ class Batch(Consumer[Outcome[Output_co]], Generic[Output_co]):
     ) -> None:
         _require_many_prompts(prompts)
         options = with_defaults(options)
-        _ = prepared.many if run_options.many else None  # so that a mistake shows now
+        prepared.strategy(run_options.many)  # so that a mistake shows now
         self._pool = Pool(prepared, run_options, options)
         super().__init__(self._pool)
         self.progress = Progress()

@@ -44,13 +44,13 @@ class Ruling:
 
 
 class Corrector:
-    def __init__(
-        self, output: OutputType | None, parsing: ParserContext, drop_invalid: bool
-    ) -> None:
-        self._output, self._parsing, self._drop_invalid = output, parsing, drop_invalid
+    def __init__(self, output: OutputType | None, parsing: ParserContext) -> None:
+        self._output, self._parsing = output, parsing
+        self._drop_invalid = self._has_rejected = False
         self._draft: Draft | None = None
         self._request: RepairRequest | None = None
-        self._last_call_failed = False
+        self.last_call_failed = False
+        """Whether the last reply was a correction that did not mend what it was asked to."""
         self._repair_keys: set[str] = set()  # those asked for so far that are no keys of the answer
 
     @property
@@ -59,9 +59,9 @@ class Corrector:
         draft = self._draft
         return draft.data if draft and draft.state == "whole" else None
 
-    async def rule(self, answer: Answer, judge: Judge, is_last: bool) -> Ruling:
+    async def rule(self, answer: Answer, judge: Judge, may_drop: bool, is_last: bool) -> Ruling:
         """Take what may be taken from a reply. `is_last` says that no further call can be made."""
-        draft = self._draft
+        draft, self._drop_invalid = self._draft, may_drop
         if answer.fault or (draft and answer.outside):
             ruling = self._unreadable(answer)
         elif draft is None:
@@ -70,11 +70,12 @@ class Corrector:
             ruling = await self._after_a_break(draft, answer.data, judge)
         else:
             ruling = await self._later(draft, answer.data, judge)
+        self._has_rejected = True
         if ruling.problems and is_last and self._drop_invalid and not ruling.unmendable:
             return await self._without_invalid_items(ruling, judge)
         return ruling
 
-    def next_request(self) -> RepairRequest | None:
+    def next_request(self, is_new_model: bool = False) -> RepairRequest | None:
         """The repair to ask for, or None for the whole answer.
 
         A model that fails at one form may manage the other, so after a failure they take turns.
@@ -89,7 +90,11 @@ class Corrector:
         if sites is not None:
             request = RepairRequest(draft, sites[:MAX_SITES], self._output.shapes)
             is_small = len(sites) <= MAX_SITES and request.is_smaller_than_the_answer
-            if draft.doubts or (last is None if self._last_call_failed else last or is_small):
+            if (
+                draft.doubts
+                or is_new_model
+                or (last is None if self.last_call_failed else last or is_small)
+            ):
                 self._request = request
                 self._repair_keys |= {k for k, site in request.sites.items() if site.path != (k,)}
         return self._request
@@ -105,6 +110,7 @@ class Corrector:
 
     async def _after_a_break(self, draft: Draft, reply: Json, judge: Judge) -> Ruling:
         assert self._output is not None
+        self.last_call_failed = True
         completion = Completion(draft.data, self._in_drafts_terms(draft, reply), self._output.shape)
         if completion.falls_short:
             return self._ruling(_departs(completion.departures[0]))
@@ -121,7 +127,7 @@ class Corrector:
         # Only now has the beginning been judged. The reply may have mended what is wrong in it.
         if self._draft and completion.data != self._in_drafts_terms(draft, reply):
             ruling = await self._later(self._draft, reply, judge)
-        self._last_call_failed = False
+        self.last_call_failed = False
         return ruling
 
     async def _later(self, draft: Draft, reply: Json, judge: Judge) -> Ruling:
@@ -130,7 +136,7 @@ class Corrector:
         judgement = await judge(data)
         doubts = self._doubts(draft, merge, judgement)
         if _cured_nothing(draft, merge, judgement) or self._would_renumber(draft, merge, doubts):
-            self._last_call_failed = True
+            self.last_call_failed = True
             await judge(draft.data)  # so that the reader holds the draft's items again
             return self._ruling()
         repairs = (*merge.changes, *withdrawals)
@@ -142,7 +148,7 @@ class Corrector:
         wider = {problem: self._widened(problem, judgement.data, False) for problem in still_wrong}
         wider |= {problem: self._widened(problem, judgement.data, True) for problem in stuck}
         problems = [*judgement.problems, *filter(None, wider.values())]
-        self._last_call_failed = draft.state == "whole" and any(not wider[p] for p in still_wrong)
+        self.last_call_failed = draft.state == "whole" and any(not wider[p] for p in still_wrong)
         ruling = self._keep(replace(judgement, problems=problems), doubts, repairs)
         return replace(ruling, unmendable=tuple(p for p in stuck if not wider[p]))
 
@@ -233,6 +239,7 @@ class Corrector:
         """Make this the draft. Items under a stray key join their list, until the model says no."""
         data, problems = judgement.data, judgement.problems
         if self._output is None:  # text has no parts to keep
+            self.last_call_failed = self._has_rejected
             return Ruling(problems=tuple(problems))
         for stray in judgement.strays:
             if stray.items:
@@ -259,7 +266,7 @@ class Corrector:
         """Nothing is taken from it into a whole draft. Otherwise, what was read of it is kept."""
         draft = self._draft
         fault = Problem((), answer.fault or "Some items stand outside the list. Put them in it.")
-        self._last_call_failed = draft is not None
+        self.last_call_failed = self._has_rejected
         if self._output is None or not answer.fault or type(answer.data) not in (dict, list):
             return self._ruling(fault)
         data = Conformer(self._parsing).conform(answer.data, self._output.shape)

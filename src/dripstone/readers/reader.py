@@ -46,7 +46,12 @@ class ReplyReader:
 
     async def begin(self, context: RunContext, expected: Expected, kept: Json) -> None:
         """A model call starts, and the consumer holds nothing. It can only mend `kept`, if any."""
-        self._context, self._expected = context, expected
+        self._context = context
+        self.expect(expected)
+
+    def expect(self, expected: Expected) -> None:
+        """The call is made again in another form, before any of its reply has come."""
+        self._expected = expected
         self._finder = Finder(expected, self._parsing)
 
     async def restart(self) -> None:

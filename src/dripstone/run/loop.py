@@ -7,8 +7,16 @@ from typing import Any
 from dripstone.attempts import Problem, ToolCall, clip
 from dripstone.corrections.corrector import Corrector, Ruling
 from dripstone.corrections.edits import droppable_item
-from dripstone.corrections.requests import listed, whole_feedback
-from dripstone.errors import DripstoneError, InvalidOutputError, RefusalError, TruncatedError, Use
+from dripstone.corrections.requests import listed
+from dripstone.errors import (
+    DeadlineError,
+    DripstoneError,
+    InvalidOutputError,
+    ProviderError,
+    RefusalError,
+    TruncatedError,
+    Use,
+)
 from dripstone.events import Reset, ResetReason
 from dripstone.messages import Message
 from dripstone.model import ModelResponse, RunContext
@@ -20,12 +28,14 @@ from dripstone.readers.objects import ObjectReader
 from dripstone.readers.reader import ReaderSetup, ReplyReader
 from dripstone.readers.text import TextReader
 from dripstone.results import RunResult
+from dripstone.run.lineup import Lineup
 from dripstone.run.modes import RequestForm
 from dripstone.run.options import RunOptions
 from dripstone.run.prepared import PreparedAgent
-from dripstone.run.sender import RequestSender
+from dripstone.run.sender import Question, RequestSender
 from dripstone.run.tools import ToolRound
 from dripstone.run.traces import log, span
+from dripstone.run.turns import Correction, as_plain_turns, assistant_turn
 from dripstone.streams.countdown import Countdown
 from dripstone.streams.producer import Producer, timed_out
 
@@ -41,12 +51,13 @@ class Run(Producer):
             settings.limits.max_queue, None if options.pacing.is_shared else options.timeout
         )
         self._prepared, self._options = prepared, options
-        self._strategy = prepared.many if options.many else prepared.one
+        output = prepared.strategy(options.many).output
+        self._lineup = Lineup(prepared, messages)
         self._parsing = ParserContext(settings.limits)
         self._messages, self._prompt = messages, messages[-1]
-        self._sender = RequestSender(prepared, options)
+        self._sender = RequestSender(settings.limits, options)
         self._attempts = self._sender.attempts
-        self._corrector = Corrector(self._strategy.output, self._parsing, settings.drop_invalid)
+        self._corrector = Corrector(output, self._parsing)
         self.data: Any = None
         """The JSON that the accepted output was validated from."""
 
@@ -78,11 +89,11 @@ class Run(Producer):
         return ItemReader(setup, output) if options.many else ObjectReader(setup, output)
 
     async def _converse(self, reader: ReplyReader) -> RunResult[Any]:
-        form = self._strategy.first
+        correction: Correction | None = None
         for calls_left in reversed(range(self._settings.max_iter)):
-            kept = self._corrector.kept
-            response, text = await self._sender.send(self, self._messages, form, reader, kept)
-            self._messages.append(_turn(response, text))
+            response, text, form = await self._ask(reader, correction)
+            self._messages.append(assistant_turn(response, text))
+            correction = correction and replace(correction, is_told=True)
             if response.finish == "refusal":
                 said = response.refusal or text
                 raise RefusalError(
@@ -105,20 +116,53 @@ class Run(Producer):
                 self.data = ruling.data
                 return RunResult(ruling.output, self._sender.usage, self._attempts, self._messages)
             await self._reset(ResetReason("validation", ruling.problems))
-            if ruling.unmendable:
+            is_stuck = bool(calls_left) and (ruling.unmendable or self._corrector.last_call_failed)
+            is_handed_over = is_stuck and self._lineup.hand_over("could not correct its answer")
+            if ruling.unmendable and not is_handed_over:
                 raise _unmendable(ruling.unmendable, reader)
             if not calls_left:
                 why = f"its last answer was rejected:\n{listed(ruling.problems)}"
                 raise self._out_of_calls(why, reader)
-            form = self._ask_again(ruling.problems, calls)
+            repair = self._corrector.next_request(is_new_model=bool(is_handed_over))
+            correction = Correction(ruling.problems, repair, calls)
+            wanted = f"{len(repair.sites)} values" if repair else "the whole answer"
+            log.info("Asking again for %s", wanted)
         raise AssertionError("the last turn returns or raises")
 
+    async def _ask(
+        self, reader: ReplyReader, correction: Correction | None
+    ) -> tuple[ModelResponse, str, RequestForm]:
+        """Get one reply, from whichever model and in whichever form it can be had."""
+        lineup = self._lineup
+        while True:
+            strategy, messages = lineup.current.strategy(self._options.many), self._messages
+            form = correction.form(strategy) if correction else strategy.first
+            if correction and not correction.is_told:
+                messages = messages + correction.turns(self._prompt.text, form.reminder)
+            if correction and form.template.output_tool is None:
+                messages = as_plain_turns(messages)
+            question = Question(
+                lineup.current, form, messages, self._corrector.kept, lineup.has_next
+            )
+            try:
+                response, text = await self._sender.send(self, question, reader)
+            except (ProviderError, DeadlineError) as error:
+                if not lineup.recovers_from(error, form.template):
+                    raise
+                await self._sender.void_failed_attempt(self)
+            else:
+                lineup.answered(is_repair=bool(correction and correction.repair))
+                self._messages = messages
+                return response, text, form
+
     async def _rule(self, reader: ReplyReader, text: str, cut: bool, is_last: bool) -> Ruling:
+        # An item is given up only once no other model is left to try.
+        may_drop = self._settings.drop_invalid and (is_last or not self._lineup.has_next)
         try:
             answer = reader.answer(text, cut)
             if cut and answer.fault:
                 raise self._truncated(text, reader)
-            ruling = await self._corrector.rule(answer, reader.judge, is_last)
+            ruling = await self._corrector.rule(answer, reader.judge, may_drop, is_last)
         finally:
             reader.pause()
         if ruling.problems or ruling.repairs:
@@ -129,27 +173,12 @@ class Run(Producer):
     async def _run_tools(self, calls: tuple[ToolCall, ...], output_tool: str | None) -> None:
         tools = ToolRound(
             self._prepared.tools,
-            self._strategy.tool_nulls,
+            self._lineup.current.strategy(self._options.many).tool_nulls,
             RunContext(self._options.deps, len(self._attempts), self._settings.limits),
             self._parsing,
             self._options.validation_context,
         )
         self._messages += await tools.answer(calls, output_tool)
-
-    def _ask_again(self, problems: Sequence[Problem], calls: Sequence[ToolCall]) -> RequestForm:
-        repair = self._corrector.next_request()
-        if repair is None:
-            form, feedback = self._strategy.again, whole_feedback(problems)
-        else:
-            form = self._strategy.repair(repair)
-            feedback = repair.feedback(self._prompt.text, form.reminder)
-        log.info(
-            "Asking again for %s",
-            f"{len(repair.sites)} values" if repair else "the whole answer",
-        )
-        replies = [Message("tool", feedback, answers=call, is_error=True) for call in calls]
-        self._messages += replies or [Message("user", feedback)]
-        return form
 
     async def _reset(self, reason: ResetReason) -> None:
         await self.channel.put(Reset(len(self._attempts), reason))
@@ -184,10 +213,3 @@ def _unmendable(problems: Sequence[Problem], reader: ReplyReader) -> InvalidOutp
         *([drop] if in_list else []),
         items=reader.valid_items,
     )
-
-
-def _turn(response: ModelResponse, text: str) -> Message:
-    calls = response.tool_calls
-    said = response.text if calls else response.text or text
-    said = said if calls or said.strip() else "(no reply)"  # servers refuse an empty turn
-    return Message("assistant", said, calls, replay=response.replay)

@@ -1,7 +1,7 @@
 """How to ask a provider for a type: as a native schema, an output tool, or in the prompt."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from dripstone.output.dialects import Translator, in_envelope, nulls_omit
 from dripstone.output.output_type import OutputType
 from dripstone.output.sketch import sketch
 from dripstone.parsing.expected import Expected
+from dripstone.run.examples import Example, example_turns
 from dripstone.run.tools import Tool
 
 OUTPUT_TOOL = "final_answer"
@@ -20,7 +21,7 @@ OUTPUT_TOOL = "final_answer"
 
 @dataclass(frozen=True)
 class RequestForm:
-    """A request without its messages, and what the reply to it should look like."""
+    """A request with only its examples for messages, and what the reply to it should look like."""
 
     template: ModelRequest
     expected: Expected
@@ -28,7 +29,7 @@ class RequestForm:
     """What to add to the feedback, where the model would not see the schema otherwise."""
 
     def request(self, messages: list[Message], stream: bool) -> ModelRequest:
-        return replace(self.template, messages=tuple(messages), stream=stream)
+        return replace(self.template, messages=(*self.template.messages, *messages), stream=stream)
 
 
 class OutputStrategy:
@@ -41,10 +42,12 @@ class OutputStrategy:
         base: ModelRequest,
         output: OutputType | None,
         mode: OutputMode | None,
+        examples: Sequence[Example],
     ) -> None:
         self._can, self._tools, self._base = can, tools, base
-        self.output = output
+        self.output, self._examples = output, examples
         if output is None:
+            self._show_examples(None, None)
             self.first = self.again = RequestForm(self._with_tools(Translator(can)), Expected())
         else:
             self._prepare(output, mode)
@@ -63,6 +66,7 @@ class OutputStrategy:
                 f'output_mode="native" cannot express {output.name} here. Leave it unset.'
             )
         mode = chosen or self._best_mode(enforceable)
+        self._show_examples(self._expected.envelope, OUTPUT_TOOL if mode == "tool" else None)
         system = [self._base.system, self._instruction(mode, schema)]
         self._base = replace(self._base, system="\n\n".join(filter(None, system)) or None)
         self.first = self._form(output.name, schema, mode)
@@ -80,6 +84,10 @@ class OutputStrategy:
         return (
             replace(form, template=replace(form.template, tools=())) if self._drops_tools else form
         )
+
+    def _show_examples(self, envelope: str | None, output_tool: str | None) -> None:
+        turns = example_turns(self._examples, envelope, output_tool)
+        self._base = replace(self._base, messages=turns, stable_messages=len(turns))
 
     def _best_mode(self, enforceable: bool) -> OutputMode:
         can = self._can

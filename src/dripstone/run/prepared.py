@@ -1,14 +1,21 @@
 """What an agent works out once: its provider, its tools and its schemas."""
 
+import math
+from dataclasses import astuple, replace
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, get_args
 
-from dripstone.errors import ConfigurationError
+from dripstone.errors import ConfigurationError, Use
 from dripstone.functions import Function
 from dripstone.limits import Limits, require_positive
 from dripstone.model import Capabilities, ModelRequest, OutputMode
-from dripstone.output.output_type import output_type
+from dripstone.output.output_type import OutputType, output_type
+from dripstone.prices import Listed, Prices, is_known
 from dripstone.providers.choose import choose_provider, overridden
+from dripstone.providers.vendors import VENDORS
+from dripstone.run.examples import Example, checked_examples
+from dripstone.run.fallbacks import fallback_settings
 from dripstone.run.modes import OUTPUT_TOOL, OutputStrategy
 from dripstone.run.tools import Tool
 from dripstone.settings import AgentSettings
@@ -27,8 +34,16 @@ def require_valid_options(settings: AgentSettings[Any]) -> None:
         require_positive("max_tokens", settings.max_tokens, whole=True)
     if settings.output_mode not in (None, *get_args(OutputMode)):
         raise ConfigurationError('output_mode must be "native", "tool" or "prompt".')
+    if (prices := settings.prices) is not None and not (
+        isinstance(prices, Prices) and all(_is_price(each) for each in astuple(prices))
+    ):
+        raise ConfigurationError("prices must be a Prices(...) of numbers that are not negative.")
     if not isinstance(settings.model, str) or not isinstance(settings.limits, Limits):
         raise ConfigurationError("model must be a string, and limits a Limits(...).")
+
+
+def _is_price(value: object) -> bool:
+    return value is None or (isinstance(value, int | float | Decimal) and 0 <= value < math.inf)
 
 
 class PreparedAgent:
@@ -67,14 +82,53 @@ class PreparedAgent:
             params=params,
         )
         self.output = None if settings.output_model is None else output_type(settings.output_model)
-        self.one = OutputStrategy(
-            self.capabilities, self.tools, self._base, self.output, self._mode
-        )
+        self.examples = checked_examples(settings, self.output)
+        single = [each for each in self.examples if not each.is_list]
+        self.one = self._strategy(self.output, single)
+        self.pricing = settings.prices or _listed_price(self.vendor, self.model, params)
+        self.adapted = self
+        """With what has been learned from the provider's refusals. Each run starts from this."""
+        self.fallbacks = [*map(PreparedAgent, fallback_settings(settings))]
+        if settings.limits.max_cost is not None:
+            self.require_prices()
 
     @cached_property
-    def many(self) -> "OutputStrategy":
+    def many(self) -> OutputStrategy:
         if self.output is None:
-            raise ConfigurationError("A list stream needs the type of its items. Set output_model.")
+            raise ConfigurationError(
+                "A list stream needs the type of its items.", "set output_model"
+            )
+        lists = [
+            each if each.is_list else replace(each, answer=f"[{each.answer}]")
+            for each in self.examples
+        ]
+        return self._strategy(self.output.as_list, lists)
+
+    def strategy(self, many: bool) -> OutputStrategy:
+        if not many and any(each.is_list for each in self.examples):
+            raise ConfigurationError(
+                "An example's output is a list, but this call asks for one value.",
+                "use stream_iterable or many=True",
+                "give that example one value",
+            )
+        return self.many if many else self.one
+
+    def require_prices(self) -> None:
+        """A budget in dollars cannot be kept without them."""
+        for each in (self, *self.fallbacks):
+            if not is_known(each.pricing):
+                raise ConfigurationError(
+                    f"No price is known for {each.settings.model}, so its cost cannot be limited.",
+                    Use("prices=Prices(input=..., output=...)", "pass {}"),
+                    Use("max_total_tokens", "use {}"),
+                )
+
+    def _strategy(self, output: OutputType | None, examples: list[Example]) -> OutputStrategy:
         return OutputStrategy(
-            self.capabilities, self.tools, self._base, self.output.as_list, self._mode
+            self.capabilities, self.tools, self._base, output, self._mode, examples
         )
+
+
+def _listed_price(vendor: str, model: str, params: dict[str, Any]) -> Listed | None:
+    price_list = getattr(VENDORS.get(vendor), "price_list", "")
+    return Listed(price_list, model, params.get("service_tier")) if price_list else None

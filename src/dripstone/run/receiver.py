@@ -2,13 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from dripstone.errors import DeadlineError, Use
 from dripstone.limits import Limits
 from dripstone.model import ModelProvider, ModelRequest, ModelResponse, RunContext
 from dripstone.readers.reader import ReplyReader
 from dripstone.streams.countdown import Countdown
+
+Abort: TypeAlias = Callable[[Exception], None]
 
 BYTES_PER_TOKEN = 4
 _YIELD_EVERY = 64  # calls of emit, in case a provider never waits for anything
@@ -42,13 +44,26 @@ class ReplyReceiver(RunContext[Any]):
         return "".join(self._pieces)
 
     async def make(
-        self, provider: ModelProvider, request: ModelRequest, abort: Callable[[Exception], None]
+        self, provider: ModelProvider, request: ModelRequest, abort: Abort | None
+    ) -> ModelResponse:
+        """A stall calls `abort`, which ends the run. Without one, it ends only this request."""
+        if abort is not None:
+            return await self._receive(provider, request, lambda: abort(self._stalled()))
+        try:
+            async with asyncio.timeout(None) as timeout:
+                return await self._receive(provider, request, lambda: timeout.reschedule(0))
+        except TimeoutError:
+            if not timeout.expired():
+                raise
+        raise self._stalled()
+
+    async def _receive(
+        self, provider: ModelProvider, request: ModelRequest, on_stall: Callable[[], None]
     ) -> ModelResponse:
         self._request = request
         self._may_give_up = not request.tools  # or a tool call might still follow
-        limits = self.limits
-        shortest = min(limits.first_output_timeout, limits.stall_timeout)
-        self._silence = Countdown(self._allowed, shortest, lambda: abort(self._stalled()))
+        shortest = min(self.limits.first_output_timeout, self.limits.stall_timeout)
+        self._silence = Countdown(self._allowed, shortest, on_stall)
         try:
             response = await provider.complete(request, self)
             if self.failure is None:

@@ -2,16 +2,18 @@
 
 import asyncio
 from collections.abc import Awaitable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
 from dripstone.attempts import Attempt, ToolCall, Usage, clip
-from dripstone.errors import DripstoneError, LimitError, ProviderError
+from dripstone.errors import DripstoneError, ProviderError
 from dripstone.events import Reset, ResetReason, Started
+from dripstone.limits import Limits
 from dripstone.messages import Message, new_call_id
 from dripstone.model import ModelRequest, ModelResponse, RunContext
 from dripstone.parsing.values import Json
+from dripstone.prices import dollars
 from dripstone.readers.reader import ReplyReader
 from dripstone.run.modes import RequestForm
 from dripstone.run.options import RunOptions
@@ -29,45 +31,56 @@ UNREPORTED = Usage(unreported=True)
 MAX_ECHO = 20_000  # characters of an abandoned reply that go back to the model
 
 
-class RequestSender:
-    """Sends the requests of one run, within its token budget, and keeps its `attempts`."""
+@dataclass(frozen=True, slots=True)
+class Question:
+    """All that one model call needs."""
 
-    def __init__(self, prepared: PreparedAgent, options: RunOptions) -> None:
-        self._prepared, self._limits, self._options = prepared, prepared.settings.limits, options
+    agent: PreparedAgent
+    form: RequestForm
+    messages: list[Message]
+    kept: Json
+    """The draft that the reply can only mend, if there is one."""
+    has_fallback: bool
+
+
+class RequestSender:
+    """Sends the requests of one run, within its budgets, and keeps its `attempts`."""
+
+    def __init__(self, limits: Limits, options: RunOptions) -> None:
+        self._limits, self._options = limits, options
         self.attempts: list[Attempt] = []
         self.usage = Usage()
         self.deadline: Countdown | None = None
         """The `timeout` of a run in a batch, which stands still while it waits for its turn."""
         self._spent = 0  # with an estimate for each call that reported nothing
+        self._started = 0  # the number of the last attempt that the consumer was told of
 
     async def send(
-        self,
-        producer: Producer,
-        messages: list[Message],
-        form: RequestForm,
-        reader: ReplyReader,
-        kept: Json,
+        self, producer: Producer, question: Question, reader: ReplyReader
     ) -> tuple[ModelResponse, str]:
         """One answer from the model, and the text that `reader` was given."""
-        channel, limits, deps = producer.channel, self._limits, self._options.deps
-        tries = Tries(partial(self._ping, form.template))
-        budget, started, pacing = limits.max_total_tokens, 0, self._options.pacing
+        channel, limits, agent = producer.channel, self._limits, question.agent
+        pacing, budget = self._options.pacing, limits.max_total_tokens
+        tries = Tries(partial(self._ping, agent))
         while True:
-            if budget is not None and self._spent >= budget:
-                raise self._over_budget()
+            self._require_budget(for_more=True)
             left = None if budget is None else budget - self._spent
-            receiver = ReplyReceiver(deps, len(self.attempts) + 1, limits, reader, left)
-            if receiver.attempt > started:
-                started = receiver.attempt
-                await channel.put(Started(started))
-                await reader.begin(RunContext(deps, started, limits), form.expected, kept)
-            watched = channel.wanted or self._options.many
-            request = form.request(
-                messages, stream=watched and self._prepared.capabilities.streaming
+            attempt = len(self.attempts) + 1
+            receiver = ReplyReceiver(self._options.deps, attempt, limits, reader, left)
+            if attempt > self._started:
+                self._started = attempt
+                await channel.put(Started(attempt))
+                context = RunContext(self._options.deps, attempt, limits)
+                await reader.begin(context, question.form.expected, question.kept)
+            else:
+                reader.expect(question.form.expected)
+            is_watched = channel.wanted or self._options.many
+            request = question.form.request(
+                question.messages, is_watched and agent.capabilities.streaming
             )
             ticket = await self._off_the_clock(pacing.admit(request, tries))
             try:
-                response = await self._make(producer, receiver, request, ticket)
+                response = await self._make(producer, question, receiver, request, ticket)
             except ProviderError as error:
                 if error is receiver.failure:
                     raise
@@ -76,27 +89,34 @@ class RequestSender:
                 if (wait := await self._off_the_clock(deciding)) is None:
                     raise
                 log.info("Retrying in %.1f s after %s", wait, error.status or error.code)
-                # A request that brought nothing is not on the record, and stays the same attempt.
-                if len(self.attempts) == started:
-                    await channel.put(Reset(started, ResetReason("connection")))
+                await self.void_failed_attempt(producer)
                 await asyncio.sleep(wait)
                 continue
-            if budget is not None and self._spent > budget:
-                raise self._over_budget()
+            self._require_budget(for_more=False)
             return response, receiver.text
 
+    async def void_failed_attempt(self, producer: Producer) -> None:
+        """A request that brought nothing is not on the record, and stays the same attempt."""
+        if len(self.attempts) == self._started:
+            await producer.channel.put(Reset(self._started, ResetReason("connection")))
+
     async def _make(
-        self, producer: Producer, receiver: ReplyReceiver, request: ModelRequest, ticket: Ticket
+        self,
+        producer: Producer,
+        question: Question,
+        receiver: ReplyReceiver,
+        request: ModelRequest,
+        ticket: Ticket,
     ) -> ModelResponse:
         """Send one request, and record it however it ends."""
-        prepared, pacing = self._prepared, self._options.pacing
-        usage, failure = UNREPORTED, None
+        agent, usage, failure = question.agent, UNREPORTED, None
         calls: tuple[ToolCall, ...] = ()
-        with span("chat", prepared.model) as traced:
-            traced.request(prepared.vendor, request)
+        with span("chat", agent.model) as traced:
+            traced.request(agent.vendor, request)
             try:
                 try:
-                    response = await receiver.make(prepared.provider, request, producer.abort)
+                    abort = None if question.has_fallback else producer.abort
+                    response = await receiver.make(agent.provider, request, abort)
                 except Hopeless:
                     response = ModelResponse(clip(receiver.text, MAX_ECHO))
                 usage, calls = response.usage or UNREPORTED, _distinct(response.tool_calls)
@@ -109,15 +129,16 @@ class RequestSender:
                     usage = error.usage if counted else UNREPORTED
                 raise
             finally:
+                usage = usage.at(agent.pricing)
                 traced.usage(usage)
-                pacing.settle(ticket, usage, failure)
+                self._options.pacing.settle(ticket, usage, failure)
                 self.usage += usage
                 self._spent += max(usage.total, receiver.size // BYTES_PER_TOKEN * usage.unreported)
                 if receiver.size or usage.total or not isinstance(failure, DripstoneError):
-                    self.attempts.append(
-                        Attempt(receiver.attempt, receiver.text, usage, tool_calls=calls)
-                    )
-                log.debug("Call %d to %s used %s", receiver.attempt, prepared.model, usage)
+                    model = agent.settings.model
+                    attempt = Attempt(receiver.attempt, receiver.text, usage, (), (), calls, model)
+                    self.attempts.append(attempt)
+                log.debug("Call %d to %s used %s", receiver.attempt, agent.model, usage)
 
     async def _off_the_clock(self, wait: Awaitable[Result]) -> Result:
         if self.deadline is None:
@@ -128,19 +149,24 @@ class RequestSender:
         finally:
             self.deadline.is_paused = False
 
-    async def _ping(self, template: ModelRequest) -> None:
+    async def _ping(self, agent: PreparedAgent) -> None:
+        messages = (Message("user", "Say OK."),)
         request = ModelRequest(
-            model=template.model,
-            messages=(Message("user", "Say OK."),),
-            max_tokens=PING_TOKENS,
-            stream=False,
+            model=agent.model, messages=messages, max_tokens=PING_TOKENS, stream=False
         )
         context = RunContext(self._options.deps, limits=self._limits)
-        response = await self._prepared.provider.complete(request, context)
-        self.usage += response.usage or UNREPORTED
+        response = await agent.provider.complete(request, context)
+        self.usage += (response.usage or UNREPORTED).at(agent.pricing)
 
-    def _over_budget(self) -> LimitError:
-        return self._limits.exceeded("max_total_tokens", f"The run, at {self._spent} tokens,")
+    def _require_budget(self, for_more: bool) -> None:
+        """An answer may use up a budget exactly, but no further call may then be made."""
+        limits, tokens = self._limits, self._limits.max_total_tokens
+        if tokens is not None and self._spent + for_more > tokens:
+            raise limits.exceeded("max_total_tokens", f"The run, at {self._spent} tokens,")
+        if for_more and limits.max_cost is not None:
+            cost = self.usage.cost
+            if cost and cost >= limits.max_cost:
+                raise limits.exceeded("max_cost", f"The run, at {dollars(cost)},")
 
 
 def _distinct(calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
