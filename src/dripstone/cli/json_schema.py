@@ -38,9 +38,10 @@ def load_json_schema(source: str) -> Any:
         checker.check_schema(schema)
         built = _Builder(schema).build()
     except (OSError, ValueError, FileError, jsonschema.SchemaError) as error:
-        reason = getattr(error, "message", error)
+        reason = error.cause if isinstance(error, FileError) else getattr(error, "message", error)
         raise ConfigurationError(
-            f"{clip(source, 80)} is not a usable JSON Schema: {reason}"
+            f"{clip(source, 80)} is not a usable JSON Schema: {reason}",
+            *getattr(error, "_remedies", ()),
         ) from None
     # With an empty registry, no reference is ever fetched.
     rules = checker(schema, format_checker=checker.FORMAT_CHECKER, registry=referencing.Registry())
@@ -141,7 +142,7 @@ class _Builder:
         try:
             return referencing.Registry().resolver_with_root(resource).lookup(pointer).contents
         except referencing.exceptions.Unresolvable:
-            raise ValueError(f"{pointer} is not in this file. Copy it into $defs.") from None
+            raise FileError(f"{pointer} is not in this file.", "copy it into $defs") from None
 
 
 def _union(choices: list[Any]) -> Any:

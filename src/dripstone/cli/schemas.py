@@ -23,7 +23,8 @@ def load_schema(text: str) -> Any:
     text = text.strip()
     if re.fullmatch(r"\S+\.py|[\w.]+\.[A-Z][a-z]\w*", text):
         raise ConfigurationError(
-            f"--schema {text} needs a module and a type around a colon, as in billing:Invoice."
+            f"--schema {text} is not a module and a type.",
+            "put a colon between the two, as in billing:Invoice",
         )
     if (
         text.startswith("{")
@@ -58,8 +59,9 @@ def _imported(module: str, name: str) -> Any:
         return reduce(getattr, name.split("."), loaded)
     except Exception as error:
         raise ConfigurationError(
-            f"Cannot load {module}:{name} ({type(error).__name__}: {error}). Check both names; or, "
-            "if you meant a field and its description, put a space after the colon."
+            f"Cannot load {module}:{name} ({type(error).__name__}: {error}).",
+            "check both names",
+            "put a space after the colon if you meant a field and its description",
         ) from error
 
 
@@ -72,7 +74,8 @@ def _shorthand(text: str) -> Any:
         name = parts[1].removesuffix("?") if parts else ""
         if parts is None or not name or name in fields:
             raise ConfigurationError(
-                f"In --schema, {entry!r} needs a name that no other field has."
+                f"In --schema, {entry!r} has no name of its own.",
+                "give it one that no other field has",
             )
         written, description = parts[2], parts[3]
         if not written and re.sub(r"^list\[|[\[\]?]", "", description or "") in _TYPES:
@@ -80,7 +83,7 @@ def _shorthand(text: str) -> Any:
         kind = _type(written or "str", entry)
         fields[name] = kind | None if parts[1].endswith("?") else kind, description
     if not fields:
-        raise ConfigurationError("--schema is empty. Try --schema 'name, age int'.")
+        raise ConfigurationError("--schema is empty.", "try --schema 'name, age int'")
     # Under an alias, a field may have any name.
     aliased: dict[str, Any] = {
         f"f{at}": (kind, Field(alias=name, description=description))
@@ -96,8 +99,9 @@ def _type(text: str, entry: str) -> Any:
         return list[_type(listed[1] or listed[2], entry)]  # type: ignore[misc]
     if text not in _TYPES:
         raise ConfigurationError(
-            f"In --schema, {entry!r} has the unknown type {text!r}. The types are "
-            f"{', '.join(_TYPES)}; add [] for a list or ? for a value that may be missing. "
-            "A name has no spaces, and a description with commas needs one field on each line."
+            f"In --schema, {entry!r} has the unknown type {text!r}.",
+            f"use one of {', '.join(_TYPES)} (with [] for a list, or ? if it may be missing)",
+            "take the spaces out of a name",
+            "put each field on its own line if a description has commas",
         )
     return _TYPES[text]

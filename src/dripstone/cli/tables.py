@@ -25,7 +25,7 @@ def _json_array(text: str, column: str) -> Iterator[str | FileError]:
     try:
         rows = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise FileError(f"It is not JSON ({error}). Mend it there.") from None
+        raise FileError(f"It is not JSON ({error}).", "mend it there") from None
     return (_member(row, column, f"Item {number}") for number, row in enumerate(rows, 1))
 
 
@@ -36,7 +36,7 @@ def _json_lines(text: str, column: str) -> Iterator[str | FileError]:
         try:
             row = json.loads(line)
         except (ValueError, RecursionError) as error:
-            yield FileError(f"Line {number} is not JSON ({error}). Put one object on each line.")
+            yield FileError(f"Line {number} is not JSON ({error}).", "put one object on each line")
         else:
             yield _member(row, column, f"Line {number}")
 
@@ -56,7 +56,7 @@ def _csv(text: str, column: str) -> Iterator[str | FileError]:
     places = [at for at, name in enumerate(header) if _same(name, column)]
     places = [at for at in places if header[at].strip() == column] or places
     if len(places) > 1:
-        raise FileError(f"It has {len(places)} columns named {column!r}. Rename all but one.")
+        raise FileError(f"It has {len(places)} columns named {column!r}.", "rename all but one")
     lines = io.StringIO(text.split("\n", skipped)[-1] if text.count("\n") >= skipped else "")
     rows = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
     line = skipped + 1
@@ -64,14 +64,16 @@ def _csv(text: str, column: str) -> Iterator[str | FileError]:
         for row in rows:
             if any(cell.strip() for cell in row[len(header) :]):
                 yield FileError(
-                    f"Line {line} has {len(row)} cells, and the header has {len(header)}. "
-                    f"Put quotes around text that holds {delimiter!r}."
+                    f"Line {line} has {len(row)} cells, and the header has {len(header)}.",
+                    f"put quotes around text that holds {delimiter!r}",
                 )
             elif any(cell.strip() for cell in row) and row != header:
                 yield row[places[0]] if places[0] < len(row) else ""
             line = skipped + 1 + rows.line_num
     except csv.Error as error:
-        raise FileError(f"The row at line {line} has broken quotes ({error}). Mend them.") from None
+        raise FileError(
+            f"The row at line {line} has broken quotes ({error}).", "mend them"
+        ) from None
 
 
 class _Header(NamedTuple):
@@ -109,7 +111,9 @@ def _header(text: str, column: str) -> _Header:
         if other.last_line > header.last_line and other.after_gap and other.place != header.place:
             raise FileError(
                 f"Lines {header.last_line} and {other.last_line} could each be the header, as both "
-                f"name {column!r}. Remove what stands above the table, or give each table a file."
+                f"name {column!r}.",
+                "remove what stands above the table",
+                "give each table a file",
             )
     return header
 

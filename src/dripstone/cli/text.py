@@ -22,13 +22,15 @@ def decode(data: bytes, stated: str | None = None) -> str:
         )["encoding"]
     )
     if encoding is None:
-        raise FileError("It is not text, a PDF or an image. Save it as one of those.")
+        raise FileError("It is not text, a PDF or an image.", "save it as one of those")
     try:
         text = data.decode(encoding)
     except (UnicodeError, LookupError) as error:
-        raise FileError(f"It cannot be read as text ({error}). Name its --encoding.") from None
+        raise FileError(f"It cannot be read as text ({error}).", "name its --encoding") from None
     if not stated and "1252" in encoding and _is_garbled(text):
-        raise FileError("It is not in Unicode or Windows-1252. Name its --encoding, as in cp1251.")
+        raise FileError(
+            "It is not in Unicode or Windows-1252.", "name its --encoding, as in cp1251"
+        )
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
