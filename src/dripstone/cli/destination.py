@@ -1,5 +1,9 @@
 """Where records go. A file appears whole or not at all, and never in the place of an input."""
 
+import csv
+import glob
+import io
+import json
 import os
 import re
 import shutil
@@ -12,51 +16,76 @@ from typing import IO
 
 from dripstone.cli.exits import FileError
 
-# How our records begin: with their `source` as the first key, or as the first column.
-_FIRST_SOURCE = re.compile(r"""(?:\[\s*)?\{"_*source": "(.*)|_*source(?:,.*)?\r?\n"?'?(.*)""").match
-_NO_RECORDS = re.compile(r"(?:\[\]|_*source,.*)?\s*").fullmatch
+# How our output begins: with `source` as the first key, or as the first column.
+_JSON_START = re.compile(r'(?:\[\n  )?\{"_*source": ("(?:[^"\\]|\\.)*")').match
+_CSV_START = re.compile(r"_*source(?:,.*)?\r\n").match
 
 
 class Destination:
     """Stdout, or a file with no name that is given one by `keep`."""
 
-    def __init__(self, path: str | None) -> None:
-        self.path = Path(path).resolve() if path and path != "-" else None
-        if self.path and self.path.is_dir():
-            raise FileError(f"Cannot write {self.path}, which is a folder.", "name a file")
-        is_file = self.path is not None and (self.path.is_file() or not self.path.exists())
-        self.partial = (
-            self.path.with_suffix(f".partial{self.path.suffix}") if self.path and is_file else None
-        )
-        """Where the records of an incomplete run go. None for stdout, a pipe or a device."""
+    def __init__(self, name: str | None) -> None:
+        self._name = None if name == "-" else name or None
+        self.path: Path | None = None
+        """Where the records of a whole run go. None for stdout, a pipe or a device."""
+        self.partial: Path | None = None
+        """Where the records of an incomplete run go. None if `path` is."""
+        if self._name is None:
+            return
+        if os.path.isdir(self._name):
+            raise FileError(f"Cannot write {name}, which is a folder.", "name a file")
+        if identity(self._name) == identity(1):  # it is stdout under a name, like /dev/stdout
+            self._name = None
+        elif os.path.isfile(self._name) or not os.path.exists(self._name):
+            self.path = Path(os.path.realpath(self._name))
+            self.partial = self.path.with_suffix(f".partial{self.path.suffix}")
 
     @contextmanager
     def open(self) -> Iterator[IO[str]]:
-        path = self.path
-        if path is None or self.partial is None:
-            target = path or sys.stdout.fileno()
-            with open(target, "w", encoding="utf-8", newline="", closefd=bool(path)) as file:
-                yield file
-            return
-        if not os.access(path.parent, os.W_OK):
-            raise FileError(
-                f"Cannot write {path}.", "name a file in a folder that exists and is yours"
-            )
-        # With no name, it cannot be left behind, however the process ends.
-        with tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=path.parent) as file:
+        with self.writing():
+            file = self._opened()
+        try:
             yield file
+        finally:
+            with suppress(OSError):  # `keep` has flushed it, or else an error is on its way
+                file.close()
+
+    def _opened(self) -> IO[str]:
+        if self.path is None:
+            target = self._name or sys.stdout.fileno()
+            return open(target, "w", encoding="utf-8", newline="", closefd=bool(self._name))
+        if self.path.exists() and not os.access(self.path, os.W_OK):
+            raise FileError(f"Cannot write {self._name}, which is read-only.", "name another file")
+        # With no name, it cannot be left behind, however the process ends.
+        return tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=self.path.parent)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Around any step that writes records, so that its error says what was being written."""
+        try:
+            yield
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise FileError(
+                f"Cannot write {self._name or 'the output'}: {error.strerror}.",
+                "write to a folder that exists, is yours and has room",
+            ) from error
 
     def keep(self, file: IO[str], complete: bool) -> Path | None:
         """Put what was written safely under its name, and return that."""
         file.flush()
         if self.path is None or self.partial is None:
-            with suppress(OSError):  # a pipe cannot be synced, but stdout may be a file
+            if os.path.isfile(file.fileno()):  # a pipe cannot be synced
                 os.fsync(file.fileno())
             return None
         target = self.path if complete else self.partial
-        temporary = self.path.with_name(f".{self.path.name}.{os.getpid()}")
+        prefix = f".{self.path.name}.dripstone-"
+        for leftover in self.path.parent.glob(f"{glob.escape(prefix)}*"):
+            leftover.unlink(missing_ok=True)  # of a run that was killed during the copy below
+        temporary = self.path.with_name(f"{prefix}{os.getpid()}")
         try:
-            with open(temporary, "w", encoding="utf-8", newline="") as copy:
+            with open(temporary, "x", encoding="utf-8", newline="") as copy:
                 if self.path.exists():
                     shutil.copymode(self.path, temporary)
                 file.seek(0)
@@ -66,14 +95,51 @@ class Destination:
             temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)
+        _sync_folder(target.parent)
         return target
 
 
-def holds_records_of(path: Path, inputs: Sequence[str]) -> bool:
-    """Whether a file is what an earlier run over these inputs wrote, and so no document."""
+def _sync_folder(folder: Path) -> None:
+    """Without this, a power cut could undo the renaming after the journal has been deleted."""
+    with suppress(OSError):  # not every system can
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def identity(file: str | Path | int) -> object:
+    """The same for one file under any of its names, links, letter cases and descriptors."""
+    try:
+        status = os.stat(file)
+    except OSError:
+        return file if isinstance(file, int) else os.path.realpath(file)
+    return status.st_dev, status.st_ino
+
+
+def first_source(path: str | Path) -> str | None:
+    """Of the records in a file: "" if there are none, and None if it holds anything else."""
+    if not os.path.isfile(path):
+        return None if os.path.exists(path) else ""
     with open(path, encoding="utf-8", errors="replace", newline="") as file:
         start = file.read(65536)
-    first = _FIRST_SOURCE(start)
-    source = first and (first[1] or first[2])
-    spellings = (each for name in inputs for each in (name, name.replace("\\", "\\\\")))
-    return bool(_NO_RECORDS(start) or (source and source.startswith(tuple(spellings))))
+    with suppress(ValueError, csv.Error):
+        if found := _JSON_START(start):
+            return str(json.loads(found[1])) or None
+        if _CSV_START(start):
+            _, *rows = filter(None, csv.reader(io.StringIO(start, newline="")))
+            return (rows[0][0].removeprefix("'") or None) if rows else ""
+    return "" if start.strip() in ("", "[]") else None
+
+
+def holds_records_of(path: str | Path, inputs: Sequence[str]) -> bool:
+    """Whether a file is what an earlier run over these inputs wrote, and so no document."""
+    source = first_source(path)
+    if not source:
+        return source is not None
+    names = [source, re.sub(r":[0-9]+$", "", source)]  # a row's number follows its table's name
+    while (folder := os.path.dirname(names[-1])) not in ("", names[-1]):
+        names.append(folder)
+    given = {identity("stdin" if name == "-" else name) for name in inputs}
+    return any(identity(name) in given for name in names if "\0" not in name)

@@ -16,7 +16,9 @@ from dripstone.errors import ConfigurationError, DripstoneError
 
 def extract(arguments: Namespace) -> Exit:
     if not arguments.inputs and sys.stdin.isatty():
-        raise ConfigurationError("Name a file or a folder to read, or pipe text in.")
+        raise ConfigurationError(
+            "There is nothing to read.", "name a file or a folder", "pipe text in"
+        )
     job = Job(arguments)
     if job.is_local and job.console.is_terminal:
         job.say(f"Loading {arguments.model.removeprefix('local/')}, on this machine…")
@@ -28,18 +30,19 @@ def _one(job: Job, file: IO[str]) -> Exit:
     arguments = job.arguments
     ((source, content),) = job.loader.documents(job.files)
     if isinstance(content, DripstoneError):
-        raise FileError(f"{source}: {content}")
+        raise FileError(f"{source}: {content.cause}", *content._remedies)
     start = job.agent.stream_iterable if arguments.many else job.agent.stream_partial
     with start(job.prompt(content), timeout=arguments.timeout) as stream:
         if job.console.is_terminal:
             watch(stream, job.console)
         records = job.records(source, stream.collect_sync())
-    if arguments.format or arguments.output:
-        with closing(job.writer(file)) as writer:
-            for record in records:
-                writer.write(with_source(source, record))
-    else:
-        answer = records if arguments.many else records[0]
-        print(json.dumps(answer, indent=2, ensure_ascii=False), file=file)
-    job.destination.keep(file, complete=True)
+    with job.destination.writing():
+        if arguments.format or arguments.output:
+            with closing(job.writer(file)) as writer:
+                for record in records:
+                    writer.write(with_source(source, record))
+        else:
+            answer = records if arguments.many else records[0]
+            print(json.dumps(answer, indent=2, ensure_ascii=False), file=file)
+        job.destination.keep(file, complete=True)
     return Exit.OK

@@ -17,7 +17,7 @@ from dripstone.messages import Part
 
 STDIN = "-"
 MAX_DOCUMENT_BYTES = 100 * MIB
-_CLUTTER = ("Thumbs.db", "desktop.ini", "__MACOSX")
+_CLUTTER = ("Thumbs.db", "desktop.ini", "__MACOSX", "__pycache__")
 
 
 def list_files(inputs: Sequence[str], note: Callable[[str], object]) -> list[str]:
@@ -63,7 +63,7 @@ class Loader:
     def documents(self, files: Sequence[str]) -> Iterator[tuple[str, Part | DripstoneError]]:
         """Each document's source, with its content or the reason why it has none."""
         for path in files:
-            source = "stdin" if path == STDIN else path.encode(errors="replace").decode()
+            source = "stdin" if path == STDIN else _spelled(path)
             try:
                 if self.column is None:
                     yield source, self._content(_read(path, MAX_DOCUMENT_BYTES), source)
@@ -98,25 +98,31 @@ class Loader:
             texts = [page.extract_text() for page in pages]
             scans = [n + 1 for n, text in enumerate(texts) if not text.strip() and pages[n].images]
         except pypdf.errors.FileNotDecryptedError:
-            raise FileError("The PDF needs a password. Save a copy without one.") from None
+            raise FileError("The PDF needs a password.", "save a copy without one") from None
         except Exception as error:  # a damaged file raises errors of every kind
-            raise FileError(f"The PDF is damaged ({error}). Export it again.") from None
-        remedy = "Run OCR on it, or use a model that reads PDFs"
+            raise FileError(f"The PDF is damaged ({error}).", "export it again") from None
+        remedies = "run OCR on it", "use a model that reads PDFs"
         if not any(text.strip() for text in texts):
-            raise FileError(f"The PDF has no text: it may be a scan. {remedy}.")
+            raise FileError("The PDF has no text: it may be a scan.", *remedies)
         if scans and not self.skip_scanned_pages:
             raise FileError(
-                f"The PDF has {len(scans)} scanned pages with no text, from page {scans[0]}. "
-                f"{remedy}, or pass --skip-scanned-pages."
+                f"The PDF has {len(scans)} scanned pages with no text, from page {scans[0]}.",
+                *remedies,
+                "pass --skip-scanned-pages",
             )
         return "\n\n".join(texts)
+
+
+def _spelled(path: str) -> str:
+    """Bytes of a name that are not UTF-8 are escaped, so that no two files share a source."""
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def _read(path: str, most: int | None) -> bytes:
     with open(sys.stdin.fileno() if path == STDIN else path, "rb", closefd=path != STDIN) as file:
         data = file.read(most + 1 if most else None)
     if most and len(data) > most:
-        raise FileError(f"It is over {most // MIB} MiB. Split it, or read its rows with --column.")
+        raise FileError(f"It is over {most // MIB} MiB.", "split it", "read its rows with --column")
     return data
 
 

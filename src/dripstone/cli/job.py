@@ -10,7 +10,7 @@ from rich.console import Console
 
 from dripstone.agent import Agent
 from dripstone.attempts import clip, dotted
-from dripstone.cli.destination import Destination, holds_records_of
+from dripstone.cli.destination import Destination, first_source, holds_records_of, identity
 from dripstone.cli.exits import FileError, printable
 from dripstone.cli.inputs import STDIN, Loader, list_files
 from dripstone.cli.outputs import CsvWriter, JsonWriter, Writer
@@ -23,6 +23,7 @@ from dripstone.output.serialise import as_json_data
 from dripstone.output.shapes import Record
 from dripstone.results import RunResult
 
+STDIN_FD, STDOUT_FD, STDERR_FD = 0, 1, 2
 _FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
 
@@ -59,29 +60,37 @@ class Job:
         )
 
     def _documents(self) -> list[str]:
-        """The files to read. Those that this run writes are left out, unless they are documents."""
-        name, destination = self.arguments.journal, self.destination
-        journal = [Path(name + end).resolve() for end in ("", "-wal", "-shm") if name]
-        outputs = [destination.path, destination.partial] if destination.partial else []
-        written = {_identity(path) for path in (*outputs, *journal) if path}
-        read = [*self.inputs, *schema_files(self.arguments.schema)]
-        if written & {*map(_identity, read)} or set(outputs) & set(journal):
+        """The files to read: those that were named or found, but for the command's own."""
+        name, partial = self.arguments.journal, self.destination.partial
+        journal = {identity(name + end) for end in ("", "-wal", "-shm") if name}
+        outputs = {identity(path) for path in (self.destination.path, partial) if path}
+        schema = {*map(identity, schema_files(self.arguments.schema))}
+        if outputs & (journal | schema) or journal & schema:
             raise ConfigurationError(
-                "The inputs, the schema, --output and --journal must be different files."
+                "The schema, --output and --journal must be different files.", "rename one of them"
             )
-        files = []
+        # The shell may be sending our own output or messages into a folder that is read.
+        own = journal | {identity(each) for each in (STDOUT_FD, STDERR_FD) if os.path.isfile(each)}
+        named, files = set(self.inputs), []
         for file in list_files(self.inputs, self.say):
-            if not written or _identity(file) not in written:
+            found = identity(STDIN_FD if file == STDIN else file)
+            if found in outputs:
+                if file == STDIN or not holds_records_of(file, self.inputs):
+                    raise ConfigurationError(
+                        f"--output would replace {'stdin' if file == STDIN else file}, "
+                        "which is one of the inputs.",
+                        "give the output another name",
+                    )
+            elif found not in own and (found not in schema or file in named):
                 files.append(file)
-            elif Path(file).resolve() not in journal and not holds_records_of(
-                Path(file), self.inputs
-            ):
-                raise ConfigurationError(
-                    f"--output would replace {file}, which is one of the inputs.",
-                    "name a file outside the folder that is read",
-                )
+        if partial and first_source(partial) is None:
+            raise ConfigurationError(
+                f"A run with failures would replace {partial}, which does not hold records.",
+                "move it",
+                "give the output another name",
+            )
         if not files:
-            raise FileError(f"{', '.join(self.inputs)} holds no files.", "check the folder's name")
+            raise FileError(f"{', '.join(self.inputs)} holds no documents.", "check the name")
         return files
 
     def prompt(self, content: Part) -> Prompt:
@@ -108,12 +117,3 @@ class Job:
 
     def say(self, text: str) -> None:
         self.console.print(printable(text))
-
-
-def _identity(path: str | Path) -> object:
-    """The same for one file under any of its names, links and letter cases."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return Path(path).resolve()
-    return status.st_dev, status.st_ino

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from dripstone.batch.bar import Bar
 from dripstone.batch.outcomes import Progress
@@ -40,8 +40,9 @@ class ManyDocuments:
         try:
             self._run_batch()
         except BaseException as error:
+            # After a failed write, what was written may end in the middle of a record.
             with suppress(OSError):  # it is the first error that matters
-                if self._writer.count:
+                if self._writer.count and not isinstance(error, FileError):
                     self._writer.close()
                     if isinstance(error, DripstoneError):
                         self._keep(complete=False)
@@ -55,8 +56,9 @@ class ManyDocuments:
         job.say(f"{done - failed} of {done} documents done, {progress.usage.total:,} tokens used.")
         if failed == done:
             return self._last_failure
-        self._writer.close()
-        self._keep(complete=not failed)
+        with job.destination.writing():
+            self._writer.close()
+            self._keep(complete=not failed)
         if failed:
             job.say(self._how_to_go_on(self._rerun_may_help))
             return Exit.SOME_FAILED
@@ -64,7 +66,7 @@ class ManyDocuments:
         if partial and partial.is_file() and holds_records_of(partial, job.inputs):
             partial.unlink()  # it is from an earlier try at what is now whole
         if self._own:
-            self._own.delete(progress.from_journal)
+            self._own.delete(done)
         return Exit.OK
 
     def _keep(self, complete: bool) -> None:
@@ -103,9 +105,14 @@ class ManyDocuments:
                         self._last_failure = exit_for(outcome.error)
                         self._rerun_may_help |= may_pass(outcome.error)
                         job.say(f"{source}: {explain(outcome.error)}")
-                    for record in job.records(source, outcome.result) if outcome.result else ():
-                        self._writer.write(with_source(source, record))
-                    self._file.flush()
+                    if outcome.result:
+                        self._write(source, job.records(source, outcome.result))
+
+    def _write(self, source: str, records: list[Any]) -> None:
+        with self._job.destination.writing():
+            for record in records:
+                self._writer.write(with_source(source, record))
+            self._file.flush()
 
     def _prompts(self) -> Iterator[Prompt | Exception]:
         job = self._job

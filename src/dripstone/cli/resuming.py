@@ -1,4 +1,11 @@
-"""The journal that a run of many documents keeps, so that no interruption loses paid work."""
+"""The journal that a run of many documents keeps, so that no interruption loses paid work.
+
+Each command has its own, so that one that finishes cannot delete the work of one that has not.
+But mending a failure often changes the command: a bad file drops out of `*.txt`, or the output
+moves to a disk with room. So a command begins by copying in the results of its relatives: the
+unfinished commands that put the same question to the same model from the same folder. Copying can
+give no wrong record, because a result is found only by its document and all that was asked of it.
+"""
 
 import hashlib
 import json
@@ -8,39 +15,82 @@ from argparse import Namespace
 from contextlib import closing, suppress
 from pathlib import Path
 
+from dripstone.cli.exits import FileError
+from dripstone.cli.inputs import STDIN
+from dripstone.providers.vendors import VENDORS
+
 
 class OwnJournal:
     """One for each command. It is deleted once all of that command's records are safe."""
 
     def __init__(self, arguments: Namespace, inputs: list[str]) -> None:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "dripstone")
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        files = [os.getcwd(), inputs, arguments.schema, arguments.output]
         asking = [arguments.model, arguments.base_url, arguments.prompt, arguments.many]
-        self.path = folder / _name([*files, *asking, arguments.column])
-        # Release 0.1.0 kept one journal for all commands with the same files. It is copied, since
-        # some of its results may be another command's.
-        self._shared = folder / _name(files)
-        if self._shared.exists() and not self.path.exists():
-            self.path.touch(0o600)
-            with suppress(sqlite3.Error), _opened(self._shared) as old, _opened(self.path) as new:
-                old.backup(new)
+        question = _digest([os.getcwd(), arguments.schema, *asking])
+        vendor = VENDORS.get(arguments.model.partition("/")[0])
+        address = vendor and os.environ.get(vendor.url_variable)
+        # Nothing says whether two runs were piped the same text, so each counts as a new command.
+        piped = os.urandom(8).hex() if STDIN in inputs else None
+        command = _digest([inputs, piped, arguments.column, arguments.output, address])
+        self.path = folder / f"{question}-{command}.journal"
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise FileError(
+                f"Cannot keep a journal in {folder}: {error.strerror}.",
+                "name a file with --journal",
+                "set XDG_CACHE_HOME",
+            ) from error
+        # Release 0.1.0 kept one journal for all commands with the same files.
+        old_name = _digest([os.getcwd(), inputs, arguments.schema, arguments.output])
+        found = {*folder.glob(f"{question}-*.journal"), *folder.glob(f"{old_name}.journal")}
+        self._relatives = sorted(found - {self.path})
+        for relative in self._relatives:
+            with suppress(sqlite3.Error):  # what cannot be read is asked for again
+                self._copy_from(relative)
 
-    def delete(self, reused: int) -> None:
-        """`reused` is how many results the run took from it."""
+    def _copy_from(self, relative: Path) -> None:
+        self.path.touch(0o600)
+        with _opened(self.path) as own:
+            if own.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+                own.execute("ATTACH ? AS relative", [_address(relative)])
+                own.execute("INSERT OR IGNORE INTO results SELECT * FROM relative.results")
+            else:
+                with _opened(relative) as other:
+                    other.backup(own)
+
+    def delete(self, documents: int) -> None:
+        """`documents` is how many the output covers. Each has one result here."""
+        for relative in self._relatives:
+            with suppress(sqlite3.Error):
+                if self._supersedes(relative, documents):
+                    _unlink(relative)
         _unlink(self.path)
-        if self._shared.exists():
-            with suppress(sqlite3.Error), _opened(self._shared) as old:
-                if old.execute("SELECT count(*) FROM results").fetchone()[0] <= reused:
-                    _unlink(self._shared)
+
+    def _supersedes(self, relative: Path, documents: int) -> bool:
+        """Whether all its results are here, and all that are here have reached the output."""
+        with _opened(self.path) as own:
+            own.execute("ATTACH ? AS relative", [_address(relative)])
+            places = "SELECT key, occurrence FROM"
+            only_there = own.execute(f"{places} relative.results EXCEPT {places} main.results")
+            if only_there.fetchall():
+                return False
+            (stored,) = own.execute("SELECT count(*) FROM main.results").fetchone()
+        # SQLite removes its log when the last user leaves, so a log shows a run that is under way.
+        return stored == documents and not os.path.exists(f"{relative}-wal")
 
 
-def _name(identity: object) -> str:
-    return f"{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]}.journal"
+def _digest(identity: object) -> str:
+    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
+
+
+def _address(path: Path) -> str:
+    """Unlike a plain name, this does not make a new file if another run has just deleted it."""
+    return f"{path.absolute().as_uri()}?mode=rw"
 
 
 def _opened(path: Path) -> closing[sqlite3.Connection]:
-    return closing(sqlite3.connect(path))
+    return closing(sqlite3.connect(_address(path), uri=True, isolation_level=None))
 
 
 def _unlink(path: Path) -> None:
