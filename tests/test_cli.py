@@ -4,31 +4,20 @@ import json
 import os
 import pty
 import re
-import signal
 import subprocess
-import sys
-import time
 from pathlib import Path
 
 import pytest
 from fpdf import FPDF
 from PIL import Image as Picture
 
-from dripstone.cli import main
 from dripstone.cli.arguments import parse_arguments
 from tests import wires
+from tests.command import echo, run, start, workplace, write
 from tests.server import HANG, Raw, error
 from tests.support import ADA, GRACE
 
-
-def document_in(request):
-    content = next(m for m in request.body["messages"] if m["role"] == "user")["content"]
-    return content.partition("\n\n")[2] if isinstance(content, str) else content[1]["type"]
-
-
-def echo(request):
-    text = document_in(request)
-    return "No idea." if text == "bad" else {"text": text}
+__all__ = ["run", "workplace"]  # fixtures
 
 
 def pdf(*pages):
@@ -38,38 +27,6 @@ def pdf(*pages):
         document.set_font("Helvetica")
         document.cell(text=text) if text else document.image(Picture.new("L", (9, 9)))
     return bytes(document.output())
-
-
-def write(files):
-    for name, content in files.items():
-        Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-
-
-@pytest.fixture(autouse=True)
-def workplace(server, tmp_path, monkeypatch):
-    (tmp_path / "work").mkdir()
-    monkeypatch.chdir(tmp_path / "work")
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setenv("DRIPSTONE_MODEL", "vllm/m")
-    monkeypatch.setenv("VLLM_BASE_URL", server.url)
-    server.play(echo)
-
-
-@pytest.fixture
-def run(capfd):
-    def run(*arguments, schema="text"):
-        return main(["extract", "--schema", schema, *arguments]), *capfd.readouterr()
-
-    return run
-
-
-def start(*arguments, **options):
-    command = [sys.executable, "-m", "dripstone", "extract", *arguments]
-    return subprocess.Popen(
-        command, **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-    )
 
 
 def test_the_default_model_is_the_embedded_one_even_with_a_key_around(monkeypatch):
@@ -184,7 +141,7 @@ def test_an_unreadable_input_is_named_with_its_cause(run, server, content, optio
         (echo, ["-s", "missing.json"], 2, "No such file"),
         (echo, ["-s", '{"$ref": "other.json"}'], 2, "not in this file"),
         (echo, ["-m", "openai/m"], 2, "OPENAI_API_KEY"),
-        (echo, ["-o", "a.txt"], 2, "different files"),
+        (echo, ["-o", "a.txt"], 2, "one of the inputs"),
         (echo, ["-o", "missing/out.csv"], 3, "Cannot write"),
         (error(401, {"error": "\x1b[2Jno"}), [], 4, "\ufffd[2Jno"),
         (Raw([HANG]), ["--timeout", "0.05"], 5, "0.05 seconds. Raise --timeout"),
@@ -199,19 +156,6 @@ def test_a_failure_has_its_exit_code_and_leaves_the_output_file(
     assert (status, out, Path("out.json").read_text()) == (code, "", "mine")
     assert words in err
     assert sorted(os.listdir()) == ["a.txt", "out.json"]
-
-
-def test_a_run_with_failures_keeps_the_old_file_and_pays_only_for_those_next_time(run, server):
-    write({"a.txt": "one", "b.txt": "bad", "out.json": "mine"})
-    code, _, err = run("a.txt", "b.txt", "-o", "out.json", "--max-iter", "1")
-    assert (code, Path("out.json").read_text()) == (6, "mine")
-    assert json.loads(Path("out.partial.json").read_text()) == [{"source": "a.txt", "text": "one"}]
-    assert "b.txt: " in err
-
-    write({"b.txt": "two"})
-    assert run("a.txt", "b.txt", "-o", "out.json")[0] == 0
-    assert len(json.loads(Path("out.json").read_text())) == 2
-    assert len(server.requests) == 3
 
 
 def test_a_cell_that_starts_like_a_formula_stays_text(run, server):
@@ -274,24 +218,6 @@ def test_an_inline_object_of_a_schema_file_is_repaired_and_not_emptied(run, serv
     fix = {"home": {"street": "Strand"}}
     server.play({"name": "Ada", "home": {"Street": "Strand"}}, fix)
     assert json.loads(run("a.txt", schema="schema.json")[1]) == {"name": "Ada"} | fix
-
-
-def test_ctrl_c_says_how_to_resume_and_the_same_command_does(server):
-    write({f"in/{name}": name for name in "abc"})
-    server.play(echo, echo, Raw([HANG]), echo)
-    command = "in", "-s", "text", "-j", "1", "-o", "out.json"
-    process = start(*command)
-    while len(server.requests) < 3 and process.poll() is None:
-        time.sleep(0.01)
-    process.send_signal(signal.SIGINT)
-    _, err = process.communicate()
-    assert (process.returncode, os.listdir()) == (130, ["in"])
-    assert b"same command again" in err
-    assert b"Traceback" not in err
-
-    start(*command).communicate()
-    assert [record["text"] for record in json.loads(Path("out.json").read_text())] == list("abc")
-    assert len(server.requests) == 4
 
 
 @pytest.mark.parametrize(
