@@ -24,7 +24,7 @@ class DripstoneError(Exception):
 
     def __init__(self, cause: str = "", *remedies: str | Use) -> None:
         super().__init__(cause)
-        self._remedies = remedies
+        self.remedies = remedies
 
     @property
     def cause(self) -> str:
@@ -40,7 +40,7 @@ class DripstoneError(Exception):
             each
             if isinstance(each, str)
             else each.text.format(each.option if options is None else options[each.option])
-            for each in self._remedies
+            for each in self.remedies
             if isinstance(each, str) or options is None or each.option in options
         ]
         text = ", or ".join(said)

@@ -30,7 +30,7 @@ def _one(job: Job, file: IO[str]) -> Exit:
     arguments = job.arguments
     ((source, content),) = job.loader.documents(job.files)
     if isinstance(content, DripstoneError):
-        raise FileError(f"{source}: {content.cause}", *content._remedies)
+        raise FileError(f"{source}: {content.cause}", *content.remedies)
     start = job.agent.stream_iterable if arguments.many else job.agent.stream_partial
     with start(job.prompt(content), timeout=arguments.timeout) as stream:
         if job.console.is_terminal:
