@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
 
-from dripstone.prices import Charges, Pricing, Tokens, charge, combined, cost_of
+from dripstone.prices import Charges, Pricing, Tokens, charge, combined, cost_of, dollars
 
 Path = tuple[str | int, ...]
 
@@ -96,6 +96,12 @@ class Attempt:
     tool_calls: tuple[ToolCall, ...] = ()
     model: str = ""
     """The model string of the agent, or of the fallback, that answered."""
+
+
+def spent(usage: Usage) -> str:
+    """For people: the tokens, and their cost if it is known."""
+    cost = usage.cost
+    return f"{usage.total:,} tokens used" + ("" if cost is None else f", for {dollars(cost)}")
 
 
 def dotted(path: Path) -> str:

@@ -8,7 +8,7 @@ EPILOG = """\
 examples:
   dripstone extract letter.txt --schema 'name, age int: in years'
   dripstone extract minutes.pdf --schema 'task, owner, due date?' --many
-  dripstone extract invoices/ --schema billing:Invoice -m openai/gpt-4o-mini -o out.csv
+  dripstone extract invoices/ --schema billing:Invoice -m openai/gpt-6-luna -o out.csv
   dripstone extract reviews.csv --column text --schema review.json --format jsonl
   cat note.txt | dripstone extract --schema 'topics str[]' --prompt 'At most three.'
 
@@ -56,6 +56,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         default=os.environ.get("DRIPSTONE_MODEL") or DEFAULT_MODEL,
         help=f"provider/model (default: $DRIPSTONE_MODEL, or else {DEFAULT_MODEL})",
     )
+    add("--fallback", action="append", metavar="MODEL", help="a model to turn to; may be repeated")
     add("--base-url", metavar="URL", help="the address of the model's server")
     add("--max-tokens", type=int, metavar="N", help="the longest reply")
     add("--max-iter", type=int, default=4, metavar="N", help="calls for a document (default: 4)")
@@ -78,4 +79,5 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         help="to wait for the provider (default: 600)",
     )
     add("--max-total-tokens", type=int, metavar="N", help="stop when this many are used")
+    add("--max-cost", type=float, metavar="DOLLARS", help="stop when this much is spent")
     return parser.parse_args(argv)

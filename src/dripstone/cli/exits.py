@@ -39,6 +39,8 @@ _EXITS = (
 _FLAGS = {
     "base_url": "--base-url",
     "drop_invalid=True": "--drop-invalid",
+    "max_cost": "--max-cost",
+    "Limits.max_cost": "--max-cost",
     "max_iter": "--max-iter",
     "max_outage": "--max-outage",
     "max_tokens": "--max-tokens",

@@ -6,6 +6,7 @@ from argparse import Namespace
 from contextlib import closing
 from typing import IO
 
+from dripstone.attempts import spent
 from dripstone.cli.exits import Exit, FileError
 from dripstone.cli.job import Job
 from dripstone.cli.live import watch
@@ -35,7 +36,10 @@ def _one(job: Job, file: IO[str]) -> Exit:
     with start(job.prompt(content), timeout=arguments.timeout) as stream:
         if job.console.is_terminal:
             watch(stream, job.console)
-        records = job.records(source, stream.collect_sync())
+        result = stream.collect_sync()
+    records = job.records(source, result)
+    if result.usage.cost is not None:
+        job.say(f"{spent(result.usage)}.")
     with job.destination.writing():
         if arguments.format or arguments.output:
             with closing(job.writer(file)) as writer:

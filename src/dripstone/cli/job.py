@@ -38,6 +38,7 @@ class Job:
         self.console = Console(
             stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True
         )
+        self.budgets = {name: getattr(arguments, name) for name in ("max_total_tokens", "max_cost")}
         self.agent = Agent(
             arguments.model,
             name="extract",
@@ -47,7 +48,8 @@ class Job:
             max_tokens=arguments.max_tokens,
             drop_invalid=arguments.drop_invalid,
             max_iter=arguments.max_iter,
-            limits=Limits(max_total_tokens=arguments.max_total_tokens if self.is_single else None),
+            fallback=arguments.fallback or (),
+            limits=Limits(**self.budgets) if self.is_single else Limits(),
         )
         self._output = output_type(self.agent.output_model)
         self.destination = Destination(arguments.output)

@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO, Any
 
+from dripstone.attempts import spent
 from dripstone.batch.bar import Bar
 from dripstone.batch.outcomes import Progress
 from dripstone.cli.destination import holds_records_of
@@ -32,6 +33,8 @@ class ManyDocuments:
         try:
             return self._conclude(self._extract())
         except (DripstoneError, OSError, KeyboardInterrupt) as error:
+            if self._progress.usage.total:
+                error.add_note(f"So far, {spent(self._progress.usage)}.")
             if self._progress.done > self._progress.failed or isinstance(error, KeyboardInterrupt):
                 error.add_note(self._how_to_go_on(may_pass(error)))
             raise
@@ -53,7 +56,7 @@ class ManyDocuments:
         job, done, failed = self._job, progress.done, progress.failed
         if not done:
             raise FileError("The table has no rows below its header.")
-        job.say(f"{done - failed} of {done} documents done, {progress.usage.total:,} tokens used.")
+        job.say(f"{done - failed} of {done} documents done, {spent(progress.usage)}.")
         if failed == done:
             return self._last_failure
         with job.destination.writing():
@@ -96,7 +99,7 @@ class ManyDocuments:
                 max_outage=arguments.max_outage,
                 requests_per_minute=arguments.requests_per_minute,
                 tokens_per_minute=arguments.tokens_per_minute,
-                max_total_tokens=arguments.max_total_tokens,
+                **job.budgets,
             )
             with batch:
                 for outcome in batch:
