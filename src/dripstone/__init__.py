@@ -19,6 +19,7 @@ _MODULES = {
     "output.preview": "Preview",
     "prices": "Prices",
     "results": "RunResult",
+    "sources.source": "Source",
     "streams.stream": "Stream",
 }
 
@@ -57,6 +58,7 @@ if TYPE_CHECKING:
     from dripstone.output.preview import Preview
     from dripstone.prices import Prices
     from dripstone.results import RunResult
+    from dripstone.sources.source import Source
     from dripstone.streams.stream import Stream
 else:
 
@@ -111,6 +113,7 @@ __all__ = [
     "RunContext",
     "RunResult",
     "Schema",
+    "Source",
     "Started",
     "Stream",
     "ToolCall",

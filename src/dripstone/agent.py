@@ -14,9 +14,10 @@ if TYPE_CHECKING:
     from dripstone.batch.batch import Batch, Prompts
     from dripstone.batch.options import MapOptions
     from dripstone.events import Item
-    from dripstone.messages import Message, Prompt
+    from dripstone.messages import Message
     from dripstone.model import Capabilities
     from dripstone.output.preview import Preview
+    from dripstone.prompts import Prompt
     from dripstone.run.options import RunOptions
     from dripstone.run.prepared import PreparedAgent
     from dripstone.streams.stream import Stream
@@ -122,11 +123,11 @@ class Agent(AgentSettings[Output]):
     def _stream(
         self, prompt: Prompt, history: Sequence[Message] | None, options: RunOptions
     ) -> Stream[Any, Any]:
-        from dripstone.prompts import conversation
+        from dripstone.prompts import Conversation
         from dripstone.run.loop import Run
         from dripstone.streams.stream import Stream
 
-        run = Run(self._prepared, conversation(history or (), prompt), options)
+        run = Run(self._prepared, Conversation(history or (), prompt), options)
         return Stream(run, self._prepared.output, options.many)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The turns of a conversation, in a form that every protocol can be given."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -9,7 +8,6 @@ from dripstone.attempts import ToolCall
 from dripstone.media import Document, Image
 
 Part: TypeAlias = str | Image | Document
-Prompt: TypeAlias = Part | Sequence[Part]
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,6 +43,8 @@ class Capabilities:
     image_urls: bool = True
     documents: bool = True
     document_urls: bool = True
+    prefers_documents: bool = True
+    """A `Source` that is a PDF goes to it whole, and not as text."""
     max_image_bytes: int = 20 * MIB
     max_media_bytes: int = 37 * MIB
     """All images and documents of one request, before base64 adds a third."""

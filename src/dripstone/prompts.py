@@ -1,29 +1,80 @@
 """Checks a caller's prompt and history, and makes the messages that a run starts from."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import TypeAlias
 
 from dripstone.errors import PromptError
 from dripstone.media import Document, Image
-from dripstone.messages import Message, Prompt
+from dripstone.messages import Message, Part
+from dripstone.model import Capabilities
+from dripstone.sources.source import Source
+
+Prompt: TypeAlias = Part | Source | Sequence[Part | Source]
 
 
-def conversation(history: Sequence[Message], prompt: Prompt) -> list[Message]:
-    messages = list(history)
-    for message in messages:
-        if not isinstance(message, Message) or not (
-            message.role in ("user", "assistant") or (message.role == "tool" and message.answers)
-        ):
-            raise PromptError(
-                'history takes result.history, or messages such as Message("user", "Hello") and '
-                'Message("assistant", "Hi"). Instructions go in system_prompt.'
-            )
-    parts = tuple(prompt) if isinstance(prompt, list | tuple) else (prompt,)
-    for part in parts:
-        if not isinstance(part, str | Image | Document):
-            raise PromptError(
-                "A prompt is a string, or a list of strings, Images and Documents, "
-                f"not {type(part).__name__}."
-            )
-    if not any(parts):
-        raise PromptError("The prompt is empty. Give the model something to work on.")
-    return [*messages, Message("user", prompt if isinstance(prompt, str) else parts)]
+class Conversation:
+    """A history and a prompt, whose files may not have been read yet."""
+
+    def __init__(self, history: Sequence[Message], prompt: Prompt) -> None:
+        self._history, self._prompt = list(history), prompt
+        for message in self._history:
+            if not isinstance(message, Message) or not (
+                message.role in ("user", "assistant")
+                or (message.role == "tool" and message.answers)
+            ):
+                raise PromptError(
+                    'history takes result.history, or messages such as Message("user", "Hello") '
+                    'and Message("assistant", "Hi"). Instructions go in system_prompt.'
+                )
+        self._parts = tuple(prompt) if isinstance(prompt, list | tuple) else (prompt,)
+        for part in self._parts:
+            if not isinstance(part, str | Source | Image | Document):
+                raise PromptError(
+                    "A prompt is a string, or a list of strings, Sources, Images and Documents, "
+                    f"not {type(part).__name__}."
+                )
+        if not any(self._parts):
+            raise PromptError("The prompt is empty. Give the model something to work on.")
+
+    def has_files_to_read(self, can: Capabilities) -> bool:
+        """If so, `messages` is slow, and is not to be called on an event loop."""
+        earlier = (p for each in self._history if type(each.content) is not str for p in each.parts)
+        return any(_is_to_be_read(part, can) for part in (*self._parts, *earlier))
+
+    def messages(self, can: Capabilities) -> list[Message]:
+        """With each file in a form that this model takes."""
+        if isinstance(self._prompt, str) and not self._history:
+            return [Message("user", self._prompt)]
+        history = [
+            each if type(each.content) is str else replace(each, content=_content(each.parts, can))
+            for each in self._history
+        ]
+        content = self._prompt if isinstance(self._prompt, str) else _content(self._parts, can)
+        return [*history, Message("user", content)]
+
+
+def _is_to_be_read(part: object, can: Capabilities) -> bool:
+    return isinstance(part, Source) or (
+        isinstance(part, Document) and not (can.documents or part.url)
+    )
+
+
+def _content(given: Sequence[Part | Source], can: Capabilities) -> str | tuple[Part, ...]:
+    parts: list[Part] = []
+    most_pdf_bytes = can.max_media_bytes if can.documents and can.prefers_documents else 0
+    for part in given:
+        if isinstance(part, Document) and _is_to_be_read(part, can):
+            part = Source(part.data, name=part.file_name)
+        if isinstance(part, Source):
+            parts += part.parts(sees_images=can.images, most_pdf_bytes=most_pdf_bytes)
+        else:
+            parts.append(part)
+    if not any(_is_to_be_read(part, can) for part in given):
+        return tuple(parts)
+    joined: list[Part] = []
+    for is_text, run in groupby(parts, key=lambda part: isinstance(part, str)):
+        alike = [*run]
+        joined += ["\n\n".join(map(str, alike))] if is_text else alike
+    return joined[0] if len(joined) == 1 and isinstance(joined[0], str) else tuple(joined)

@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from typing_extensions import TypeForm
 
     from dripstone.limits import Limits
-    from dripstone.messages import Message, Prompt
+    from dripstone.messages import Message
     from dripstone.model import ModelProvider, OutputMode
     from dripstone.prices import Prices
+    from dripstone.prompts import Prompt
 
     Output = typing_extensions.TypeVar("Output", default=Message)
 else:

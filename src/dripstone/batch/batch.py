@@ -16,7 +16,7 @@ from dripstone.batch.pool import Paused, Pool
 from dripstone.errors import ConfigurationError
 from dripstone.limits import MIB
 from dripstone.media import Media
-from dripstone.messages import Prompt
+from dripstone.prompts import Prompt
 from dripstone.results import Output_co
 from dripstone.run.options import RunOptions
 from dripstone.run.prepared import PreparedAgent

@@ -5,7 +5,7 @@ from typing import Any, Generic
 
 from dripstone.attempts import Usage
 from dripstone.errors import DripstoneError
-from dripstone.messages import Prompt
+from dripstone.prompts import Prompt
 from dripstone.results import Output_co, RunResult
 
 

@@ -19,8 +19,7 @@ from dripstone.errors import (
     ProviderError,
 )
 from dripstone.journal.journal import Journal
-from dripstone.messages import Prompt
-from dripstone.prompts import conversation
+from dripstone.prompts import Conversation, Prompt
 from dripstone.run.loop import Run
 from dripstone.run.options import RunOptions
 from dripstone.run.prepared import PreparedAgent
@@ -126,11 +125,12 @@ class Pool(Producer):
         if isinstance(prompt, Exception):
             return Outcome(index, error=prompt, prompt=prompt)
         try:
-            messages = conversation((), prompt)
+            conversation = Conversation((), prompt)
+            messages = await self._prepared.messages_of(conversation)
             entry = self._journal and await self._journal.look_up(messages[0])
             if entry and entry.result:
                 return Outcome(index, entry.result, from_journal=True, prompt=prompt)
-            run = Run(self._prepared, messages, self._options)
+            run = Run(self._prepared, Conversation((), messages[0].content), self._options)
             result = await Stream[Any, Any](run).collect()
         except Exception as error:
             return Outcome(index, error=error, prompt=prompt)

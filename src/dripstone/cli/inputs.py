@@ -1,22 +1,18 @@
 """Files, folders and stdin as a lazy series of documents."""
 
-import io
-import logging
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from dripstone.cli.exits import FileError
 from dripstone.cli.tables import read_column
-from dripstone.cli.text import decode
 from dripstone.errors import DripstoneError
-from dripstone.limits import MIB
-from dripstone.media import Document, Image
-from dripstone.messages import Part
+from dripstone.sources.decoding import decode
+from dripstone.sources.source import Source
 
 STDIN = "-"
-MAX_DOCUMENT_BYTES = 100 * MIB
 _CLUTTER = ("Thumbs.db", "desktop.ini", "__MACOSX", "__pycache__")
 
 
@@ -57,60 +53,36 @@ def _walk(folder: str, above: set[str], note: Callable[[str], object]) -> Iterat
 class Loader:
     column: str | None
     encoding: str | None
-    sends_pdfs: bool
     skip_scanned_pages: bool
+    note: Callable[[str], object]
 
-    def documents(self, files: Sequence[str]) -> Iterator[tuple[str, Part | DripstoneError]]:
+    def documents(self, files: Sequence[str]) -> Iterator[tuple[str, Source | DripstoneError]]:
         """Each document's source, with its content or the reason why it has none."""
         for path in files:
-            source = "stdin" if path == STDIN else _spelled(path)
+            name = "stdin" if path == STDIN else _spelled(path)
             try:
                 if self.column is None:
-                    yield source, self._content(_read(path, MAX_DOCUMENT_BYTES), source)
+                    yield name, self._source(_read(path) if path == STDIN else path, name)
                     continue
-                rows = read_column(decode(_read(path, None), self.encoding), self.column)
-                for number, row in enumerate(rows, 1):
-                    yield f"{source}:{number}", _filled(row) if isinstance(row, str) else row
+                text = decode(_read(path), self.encoding, partial(self._note, name))
+                for number, row in enumerate(read_column(text, self.column), 1):
+                    yield f"{name}:{number}", _filled(row) if isinstance(row, str) else row
             except DripstoneError as error:
-                yield source, error
+                yield name, error
             except OSError as error:
-                yield source, FileError(f"It cannot be read: {error.strerror}.")
+                yield name, FileError(f"It cannot be read: {error.strerror}.")
 
-    def _content(self, data: bytes, source: str) -> Part | FileError:
-        if Image.type_of(data):
-            return Image(data, name=os.path.basename(source))
-        if data.lstrip().startswith(b"%PDF-") or (
-            source.lower().endswith(".pdf") and Document.type_of(data)
-        ):
-            return (
-                Document(data, name=os.path.basename(source))
-                if self.sends_pdfs
-                else self._pdf_text(data)
-            )
-        return _filled(decode(data, self.encoding))
+    def _note(self, name: str, text: str) -> None:
+        self.note(f"{name}: {text}")
 
-    def _pdf_text(self, data: bytes) -> str:
-        import pypdf  # slow to load
-
-        logging.getLogger("pypdf").setLevel(logging.CRITICAL)
-        try:
-            pages = pypdf.PdfReader(io.BytesIO(data)).pages
-            texts = [page.extract_text() for page in pages]
-            scans = [n + 1 for n, text in enumerate(texts) if not text.strip() and pages[n].images]
-        except pypdf.errors.FileNotDecryptedError:
-            raise FileError("The PDF needs a password.", "save a copy without one") from None
-        except Exception as error:  # a damaged file raises errors of every kind
-            raise FileError(f"The PDF is damaged ({error}).", "export it again") from None
-        remedies = "run OCR on it", "use a model that reads PDFs"
-        if not any(text.strip() for text in texts):
-            raise FileError("The PDF has no text: it may be a scan.", *remedies)
-        if scans and not self.skip_scanned_pages:
-            raise FileError(
-                f"The PDF has {len(scans)} scanned pages with no text, from page {scans[0]}.",
-                *remedies,
-                "pass --skip-scanned-pages",
-            )
-        return "\n\n".join(texts)
+    def _source(self, file: str | bytes, name: str) -> Source:
+        source = Source(file, name=name, encoding=self.encoding)
+        if self.skip_scanned_pages:
+            typed = [number for number, page in enumerate(source.pages, 1) if page.scan is None]
+            if 0 < len(typed) < len(source.pages):
+                self.note(f"{name}: {len(source.pages) - len(typed)} scanned pages are left out.")
+                return Source(file, name=name, encoding=self.encoding, pages=typed)
+        return source
 
 
 def _spelled(path: str) -> str:
@@ -118,13 +90,10 @@ def _spelled(path: str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
-def _read(path: str, most: int | None) -> bytes:
+def _read(path: str) -> bytes:
     with open(sys.stdin.fileno() if path == STDIN else path, "rb", closefd=path != STDIN) as file:
-        data = file.read(most + 1 if most else None)
-    if most and len(data) > most:
-        raise FileError(f"It is over {most // MIB} MiB.", "split it", "read its rows with --column")
-    return data
+        return file.read()
 
 
-def _filled(text: str) -> str | FileError:
-    return text.strip() or FileError("It is empty.")
+def _filled(text: str) -> Source | FileError:
+    return Source(text=text.strip()) if text.strip() else FileError("It is empty.")

@@ -17,11 +17,12 @@ from dripstone.cli.outputs import CsvWriter, JsonWriter, Writer
 from dripstone.cli.schemas import load_schema, schema_files
 from dripstone.errors import ConfigurationError
 from dripstone.limits import Limits
-from dripstone.messages import Part, Prompt
 from dripstone.output.output_type import output_type
 from dripstone.output.serialise import as_json_data
 from dripstone.output.shapes import Record
+from dripstone.prompts import Prompt
 from dripstone.results import RunResult
+from dripstone.sources.source import Source
 
 STDIN_FD, STDOUT_FD, STDERR_FD = 0, 1, 2
 _FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
@@ -54,11 +55,8 @@ class Job:
         self._output = output_type(self.agent.output_model)
         self.destination = Destination(arguments.output)
         self.files = self._documents()
-        # Most servers that only claim to be compatible take no PDFs.
-        unknown_server = arguments.model.startswith("chat/")
-        sends_pdfs = self.agent.model_capabilities.documents and not unknown_server
         self.loader = Loader(
-            arguments.column, arguments.encoding, sends_pdfs, arguments.skip_scanned_pages
+            arguments.column, arguments.encoding, arguments.skip_scanned_pages, self.say
         )
 
     def _documents(self) -> list[str]:
@@ -95,10 +93,9 @@ class Job:
             raise FileError(f"{', '.join(self.inputs)} holds no documents.", "check the name")
         return files
 
-    def prompt(self, content: Part) -> Prompt:
+    def prompt(self, content: Source) -> Prompt:
         what = "every matching item" if self.arguments.many else "the data"
-        lead = f"Extract {what} from this document."
-        return f"{lead}\n\n{content}" if isinstance(content, str) else [lead, content]
+        return [f"Extract {what} from this document.", content]
 
     def records(self, source: str, result: RunResult[Any]) -> list[Any]:
         for repair in (each for attempt in result.attempts for each in attempt.repairs):

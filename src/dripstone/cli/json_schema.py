@@ -15,8 +15,8 @@ from pydantic_core import core_schema as core
 
 from dripstone.attempts import clip
 from dripstone.cli.exits import FileError
-from dripstone.cli.text import decode
-from dripstone.errors import ConfigurationError
+from dripstone.errors import ConfigurationError, PromptError
+from dripstone.sources.decoding import decode
 
 _SCALARS: dict[str, Any] = {
     "string": core.str_schema(),
@@ -37,7 +37,7 @@ def load_json_schema(source: str) -> Any:
         checker = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
         checker.check_schema(schema)
         built = _Builder(schema).build()
-    except (OSError, ValueError, FileError, jsonschema.SchemaError) as error:
+    except (OSError, ValueError, PromptError, jsonschema.SchemaError) as error:
         reason = error.cause if isinstance(error, FileError) else getattr(error, "message", error)
         raise ConfigurationError(
             f"{clip(source, 80)} is not a usable JSON Schema: {reason}",

@@ -15,7 +15,7 @@ from dripstone.cli.job import Job
 from dripstone.cli.outputs import with_source
 from dripstone.cli.resuming import OwnJournal
 from dripstone.errors import DripstoneError
-from dripstone.messages import Prompt
+from dripstone.prompts import Prompt
 
 
 class ManyDocuments:

@@ -116,7 +116,10 @@ VENDORS = {
         ),
         by_model={r"gemini-[12]\b": {"schema_with_tools": False}},
     ),
-    "chat": Vendor(key_required=False, capabilities=replace(_COMPATIBLE, documents=True)),
+    "chat": Vendor(
+        key_required=False,
+        capabilities=replace(_COMPATIBLE, documents=True, prefers_documents=False),
+    ),
     "openrouter": _compatible("OPENROUTER", "https://openrouter.ai/api", "/v1", documents=True),
     "groq": _compatible(
         "GROQ",

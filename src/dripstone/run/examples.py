@@ -10,11 +10,12 @@ from dripstone.attempts import ToolCall
 from dripstone.corrections.requests import listed
 from dripstone.errors import ConfigurationError, PromptError
 from dripstone.messages import Message
+from dripstone.model import Capabilities
 from dripstone.output.conform import Conformer
 from dripstone.output.output_type import OutputType
 from dripstone.output.validation import Invalid
 from dripstone.parsing.parser import Malformed, ParserContext
-from dripstone.prompts import conversation
+from dripstone.prompts import Conversation
 from dripstone.settings import AgentSettings
 
 
@@ -27,13 +28,15 @@ class Example:
     """Whether the answer is a list of the type, which only a list stream can use."""
 
 
-def checked_examples(settings: AgentSettings[Any], output: OutputType | None) -> list[Example]:
+def checked_examples(
+    settings: AgentSettings[Any], output: OutputType | None, can: Capabilities
+) -> list[Example]:
     examples = []
     for number, pair in enumerate(settings.examples, 1):
         try:
             if not isinstance(pair, tuple | list) or len(pair) != 2:
                 raise PromptError("It must be a pair of a prompt and its output.")
-            (prompt,) = conversation((), pair[0])
+            (prompt,) = Conversation((), pair[0]).messages(can)
             examples.append(_example(prompt, pair[1], output, settings))
         except (PromptError, Malformed, PydanticSerializationError) as error:
             raise ConfigurationError(f"Example {number} cannot be used. {error}") from None

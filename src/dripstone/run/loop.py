@@ -21,6 +21,7 @@ from dripstone.events import Reset, ResetReason
 from dripstone.messages import Message
 from dripstone.model import ModelResponse, RunContext
 from dripstone.parsing.parser import ParserContext
+from dripstone.prompts import Conversation
 from dripstone.providers.choose import require_supported_media
 from dripstone.readers.items import ItemReader
 from dripstone.readers.judge import Rules
@@ -44,7 +45,7 @@ class Run(Producer):
     """Takes one prompt to an accepted result or an error, in up to `max_iter` model calls."""
 
     def __init__(
-        self, prepared: PreparedAgent, messages: list[Message], options: RunOptions
+        self, prepared: PreparedAgent, conversation: Conversation, options: RunOptions
     ) -> None:
         self._settings = settings = prepared.settings
         super().__init__(
@@ -52,9 +53,8 @@ class Run(Producer):
         )
         self._prepared, self._options = prepared, options
         output = prepared.strategy(options.many).output
-        self._lineup = Lineup(prepared, messages)
         self._parsing = ParserContext(settings.limits)
-        self._messages, self._prompt = messages, messages[-1]
+        self._conversation = conversation
         self._sender = RequestSender(settings.limits, options)
         self._attempts = self._sender.attempts
         self._corrector = Corrector(output, self._parsing)
@@ -62,6 +62,9 @@ class Run(Producer):
         """The JSON that the accepted output was validated from."""
 
     async def produce(self) -> RunResult[Any]:
+        self._messages = await self._prepared.messages_of(self._conversation)
+        self._prompt = self._messages[-1]
+        self._lineup = Lineup(self._prepared, self._messages)
         require_supported_media(self._messages, self._prepared.capabilities, self._settings.model)
         with span("invoke_agent", self._settings.name) as traced:
             traced.agent(self._settings.name, self._prepared.vendor, self._prepared.model)

@@ -3,15 +3,17 @@
 import math
 from dataclasses import astuple, replace
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, get_args
 
 from dripstone.errors import ConfigurationError, Use
-from dripstone.functions import Function
+from dripstone.functions import Function, in_thread
 from dripstone.limits import Limits, require_positive
+from dripstone.messages import Message
 from dripstone.model import Capabilities, ModelRequest, OutputMode
 from dripstone.output.output_type import OutputType, output_type
 from dripstone.prices import Listed, Prices, is_known
+from dripstone.prompts import Conversation
 from dripstone.providers.choose import choose_provider, overridden
 from dripstone.providers.vendors import VENDORS
 from dripstone.run.examples import Example, checked_examples
@@ -82,7 +84,7 @@ class PreparedAgent:
             params=params,
         )
         self.output = None if settings.output_model is None else output_type(settings.output_model)
-        self.examples = checked_examples(settings, self.output)
+        self.examples = checked_examples(settings, self.output, self.capabilities)
         single = [each for each in self.examples if not each.is_list]
         self.one = self._strategy(self.output, single)
         self.pricing = settings.prices or _listed_price(self.vendor, self.model, params)
@@ -112,6 +114,12 @@ class PreparedAgent:
                 "give that example one value",
             )
         return self.many if many else self.one
+
+    async def messages_of(self, conversation: Conversation) -> list[Message]:
+        """Files are read on a thread, so that other runs go on meanwhile."""
+        if conversation.has_files_to_read(self.capabilities):
+            return list(await in_thread(partial(conversation.messages, self.capabilities)))
+        return conversation.messages(self.capabilities)
 
     def require_prices(self) -> None:
         """A budget in dollars cannot be kept without them."""

@@ -1,16 +1,19 @@
 """Bytes as text."""
 
 import re
+from collections.abc import Callable
 
 import chardet
 
-from dripstone.cli.exits import FileError
+from dripstone.errors import PromptError
 
 # With every encoding allowed, a short Windows-1252 text is often taken for another alphabet.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
-def decode(data: bytes, stated: str | None = None) -> str:
+def decode(
+    data: bytes, stated: str | None = None, note: Callable[[str], object] | None = None
+) -> str:
     encoding = (
         stated
         or chardet.detect(
@@ -22,13 +25,13 @@ def decode(data: bytes, stated: str | None = None) -> str:
         )["encoding"]
     )
     if encoding is None:
-        raise FileError("It is not text, a PDF or an image.", "save it as one of those")
+        raise PromptError("It is not text, a PDF or an image.", "save it as one of those")
     try:
         text = data.decode(encoding)
     except (UnicodeError, LookupError) as error:
-        raise FileError(f"It cannot be read as text ({error}).", "name its --encoding") from None
+        raise PromptError(f"It cannot be read as text ({error}).", "name its --encoding") from None
     if not stated and "1252" in encoding and _is_garbled(text):
-        raise FileError(
+        raise PromptError(
             "It is not in Unicode or Windows-1252.", "name its --encoding, as in cp1251"
         )
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

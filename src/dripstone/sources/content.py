@@ -1,0 +1,69 @@
+"""What a reader makes of a file."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from dripstone.media import Image
+
+CELL_SEPARATOR = " | "
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    """Offsets in its page's text. Each row is one line, and the header rows come first."""
+
+    start: int
+    header_end: int
+    """Equal to `start` if it has no header on this page."""
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """A page, a slide, a sheet, a mail's body or a page of its attachment; or all of a text."""
+
+    text: str
+    tables: Sequence[Table] = ()
+    label: str = ""
+    """How a person would name it, such as "slide 3". Empty for a file that is one page."""
+    scan: Callable[[], Image] | None = None
+    """For a page whose content is a picture: draws it. `text` is then only what was typed on it."""
+
+
+class PageWriter:
+    """Writes a page's text block by block, so that every format's tables look alike."""
+
+    def __init__(self) -> None:
+        self._blocks: list[str] = []
+        self._length = 0
+        self._tables: list[Table] = []
+
+    def paragraph(self, text: str, gap: str = "\n\n") -> None:
+        """`gap` is what parts it from the block before."""
+        if text and not text.isspace():
+            self._add(text, gap)
+
+    def table(self, rows: Iterable[Sequence[str]], header_rows: int = 1) -> None:
+        """An empty cell keeps its place, and a row with no text is left out."""
+        lines = [line_of(row) for row in rows if any(row)]
+        if lines:
+            start = self._add("\n".join(lines), "\n\n")
+            header = "\n".join(lines[:header_rows])
+            self._tables.append(Table(start, start + len(header), self._length))
+
+    def page(self, label: str = "", scan: Callable[[], Image] | None = None) -> Page:
+        return Page("".join(self._blocks), self._tables, label, scan)
+
+    def _add(self, text: str, gap: str) -> int:
+        block = gap + text if self._blocks else text
+        self._blocks.append(block)
+        self._length += len(block)
+        return self._length - len(text)
+
+
+def line_of(cells: Sequence[str]) -> str:
+    line = CELL_SEPARATOR.join(cells)
+    if "\n" in line or "\r" in line or line.count("|") >= len(cells):
+        # A break or a bar inside a cell would read as another row or column.
+        line = CELL_SEPARATOR.join(" ".join(cell.split()).replace("|", "\u00a6") for cell in cells)
+    return line

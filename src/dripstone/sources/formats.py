@@ -1,0 +1,65 @@
+"""Tells a file's format by its content, and by its name only where the content cannot say."""
+
+import io
+import re
+import zipfile
+from pathlib import PurePath
+
+from dripstone.errors import PromptError
+from dripstone.media import Document, Image
+
+_PICTURE = re.compile(rb"II\*\0|MM\0\*|BM....\0\0\0\0", re.DOTALL).match  # TIFF and BMP
+_ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+_BY_FOLDER = {"word": "word", "xl": "excel", "ppt": "powerpoint"}
+_BY_STREAM = {"__substg1.0_": "outlook", "Workbook": "excel"}
+_BY_ENDING = {
+    **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
+    **dict.fromkeys((".eml", ".mht", ".mhtml"), "mail"),
+    **dict.fromkeys((".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".log"), "text"),
+}
+_HTML = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|table)", re.I
+).match
+_MAIL_HEADER = re.compile(rb"^(?:MIME-Version|Message-ID|Received):", re.I | re.M).search
+_UNSUPPORTED = "save it as PDF, .docx, .xlsx, .pptx or text"
+
+
+def format_of(data: bytes, name: str) -> str:
+    """The name of the module that reads it."""
+    ending = PurePath(name).suffix.lower()
+    if data[:1024].lstrip().startswith(b"%PDF-") or (ending == ".pdf" and Document.type_of(data)):
+        return "pdf"
+    if Image.type_of(data) or _PICTURE(data):
+        return "picture"
+    if data.startswith(_ZIP):
+        folders = {each.partition("/")[0] for each in zipfile.ZipFile(io.BytesIO(data)).namelist()}
+        for folder in _BY_FOLDER.keys() & folders:
+            return _BY_FOLDER[folder]
+        raise PromptError(
+            "It is an archive, or a format that is not read.", "unpack it", _UNSUPPORTED
+        )
+    if data.startswith(_COMPOUND):
+        return _compound_format(data)
+    if data.startswith(b"{\\rtf"):
+        raise PromptError("It is Rich Text, which is not read.", _UNSUPPORTED)
+    if ending in _BY_ENDING:
+        return _BY_ENDING[ending]
+    head = re.split(rb"\r?\n\r?\n", data[:16384], maxsplit=1)[0]
+    is_mail = re.match(rb"[\w-]+: ", head) and _MAIL_HEADER(head)
+    return "html" if _HTML(data) else "mail" if is_mail else "text"
+
+
+def _compound_format(data: bytes) -> str:
+    """Old Office files and Outlook's messages share a container, whose streams tell them apart."""
+
+    def has(stream: str) -> bool:
+        return stream.encode("utf-16-le") in data
+
+    for stream, module in _BY_STREAM.items():
+        if has(stream) and not (
+            module == "excel" and (has("WordDocument") or has("PowerPoint Document"))
+        ):
+            return module
+    if has("EncryptedPackage"):
+        raise PromptError("It needs a password.", "save a copy without one")
+    raise PromptError("It is in an old Office format, which is not read.", _UNSUPPORTED)
