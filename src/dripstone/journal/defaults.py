@@ -8,12 +8,16 @@ import dataclasses
 from collections import defaultdict, deque
 from collections.abc import Mapping
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from pydantic import BaseModel, PydanticUserError, TypeAdapter
 
 from dripstone.journal.snapshot import members_of, snapshot
 from dripstone.parsing.values import spelling
+
+# These give an empty value for a validator to fill in. What the field holds is then today's work.
+_PLACEHOLDERS = (str, bytes, int, float, bool, Decimal)
 
 
 def restore_generated(value: Any, stored: Any, written: set[str]) -> None:
@@ -51,6 +55,7 @@ def _generated(value: Any) -> set[str]:
         name
         for name, field in fields.items()
         if callable(field.default_factory)
+        and field.default_factory not in _PLACEHOLDERS
         and name not in given
         and not getattr(field, "default_factory_takes_validated_data", False)
     }

@@ -15,12 +15,14 @@ from uuid import UUID
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from dripstone.journal.identity import stated_key_of
+
 _PLAIN = {str, int, bool, type(None)}
 _COMMON = {date, datetime, Decimal, UUID}  # known to have no members, which saves asking
 
 
 def snapshot(value: Any, unread: list[Any] | None = None, within: tuple[int, ...] = ()) -> Any:
-    """What is not plain data is given by little more than its type, and added to `unread`."""
+    """Objects, which it may show only in part, are added to `unread` for a closer comparison."""
     if type(value) in _PLAIN:
         return value
     if type(value) is float:
@@ -33,13 +35,16 @@ def snapshot(value: Any, unread: list[Any] | None = None, within: tuple[int, ...
     if isinstance(value, list | tuple | set | frozenset):
         items = [snapshot(each, unread, within) for each in value]
         return items if isinstance(value, list | tuple) else sorted(items, key=repr)
+    if unread is not None and not isinstance(value, Mapping):
+        unread.append(value)
+        if stated_key_of(value):
+            return _opaque(value)
+        unread = []  # its members are compared as part of it
     if (members := members_of(value)) is not None:
         return {
             str(name): each if type(each) in _PLAIN else snapshot(each, unread, within)
             for name, each in members.items()
         }
-    if unread is not None:
-        unread.append(value)
     if hasattr(value, "__next__"):
         return _opaque(value)  # looking at it would use it up
     return to_jsonable_python(value, bytes_mode="hex", fallback=_opaque)
