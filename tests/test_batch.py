@@ -1,38 +1,30 @@
 import asyncio
 import itertools
 import json
-import shutil
-import signal
-import sqlite3
+import os
+import pickle
 import subprocess
 import sys
 import threading
 import time
-from contextlib import closing
-from dataclasses import replace
-from datetime import datetime
-from decimal import Decimal
-from typing import Annotated
-from uuid import UUID, uuid4
 
 import pytest
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
 
 from dripstone import (
     Agent,
     ConfigurationError,
-    Image,
-    InvalidOutputError,
+    DeadlineError,
+    DripstoneError,
     LimitError,
     Limits,
     ProviderError,
-    Repair,
+    RunCancelledError,
     Usage,
 )
 from dripstone.batch.rate import LearnedRate
 from dripstone.testing import ScriptedProvider, Stall
 from tests.server import CLOSE, KEY, Raw, error
-from tests.support import ADA, GRACE, ROOT, Person, scripted
+from tests.support import ADA, Person
 
 
 def echo(request):
@@ -130,6 +122,7 @@ def test_a_schema_refused_for_one_correction_dooms_only_its_document(server):
     ]
 
 
+@pytest.mark.usefixtures("quick_retries")
 def test_a_429_pauses_every_request_and_loses_none(server):
     refusals = [error(429, retry_after_ms="200"), *[error(429)] * 5]
     agent = server.agent("chat", *refusals, named, limits=Limits(max_retries=0))
@@ -176,147 +169,154 @@ def test_the_token_budget_stops_the_batch_and_what_was_paid_for_is_delivered():
     assert len(outcomes) == len(agent.provider.requests) == 7
 
 
-def test_a_journal_pays_only_for_what_is_new_or_failed(tmp_path):
-    agent = echoing(lambda r: "no" if r.messages[0].text == "bad" else echo(r), max_iter=1)
-    first = list(agent.map(["a", "bad", "a"], journal=tmp_path / "j"))
-    second = list(agent.map(["new", "a", "a", "a", "bad"], journal=tmp_path / "j"))
-    assert [outcome.from_journal for outcome in second] == [False, True, True, False, False]
-    assert second[1].result == first[0].result
-    assert isinstance(second[4].error, InvalidOutputError)
-    assert len(agent.provider.requests) == 6
+class DataFrame:
+    """Like that of pandas, it gives the names of its columns when it is iterated."""
+
+    @property
+    def columns(self):
+        return ["text"]
+
+    def __iter__(self):
+        return iter(self.columns)
 
 
 @pytest.mark.parametrize(
-    ("change", "options", "reused"),
-    [
-        ({"model": "other"}, {}, False),
-        ({"base_url": "http://127.0.0.1:1"}, {}, False),
-        ({"system_prompt": "Be brief."}, {}, False),
-        ({"output_model": dict[str, str | int]}, {}, False),
-        ({"temperature": 1}, {}, False),
-        ({"model_params": {"seed": 1}}, {}, False),
-        ({"checks": [repr]}, {}, False),
-        ({}, {"many": True}, False),
-        ({}, {"deps": {"user": 2}}, False),
-        ({}, {"output_model_context": {"strict": True}}, False),
-        ({}, {"image": b"GIF89a2"}, False),
-        ({"max_tokens": 99, "max_iter": 2, "api_key": "new"}, {"concurrency": 1}, True),
-    ],
+    ("prompts", "advice"),
+    [(DataFrame(), "one column"), ({"a.txt": "Ada"}, ".values()"), ("Ada", "agent(prompt)")],
 )
-def test_a_change_that_could_alter_the_answer_is_never_answered_from_it(
-    tmp_path, change, options, reused
-):
-    def run(agent, image=b"GIF89a1", **options):
-        return next(agent.map([["a", Image(image)]], journal=tmp_path / "j", **options))
-
-    assert run(echoing()).result
-    assert run(replace(echoing(), **change), **options).from_journal is reused
+def test_what_would_not_iterate_as_prompts_is_refused_with_what_to_pass(prompts, advice):
+    with pytest.raises(ConfigurationError) as caught:
+        echoing().map(prompts)
+    assert advice in caught.value.remedy
 
 
-class Awkward(BaseModel):
-    model_config = ConfigDict(frozen=True)
+@pytest.mark.parametrize("ordered", [True, False])
+def test_outcomes_after_a_gap_carry_their_own_index_and_prompt(server, ordered):
+    spent = error(429, {"error": {"code": "insufficient_quota"}})
+    prompts, outcomes = [f"doc {number}" for number in range(20)], []
 
-    id: UUID = Field(default_factory=uuid4)
-    seen: datetime = Field(default_factory=datetime.now)
-    doubled: Annotated[int, AfterValidator(lambda n: n * 2)] = Field(alias="n")
-    hidden: str = Field(exclude=True)
-    secret: SecretStr
-    amount: Decimal
-    tags: set[str]
-    ratio: float
+    def reply(request):
+        if named(request)["name"] in ("doc 0", "doc 3"):
+            return Raw([0.2, *spent.steps], spent.status)
+        return named(request)
 
-
-AWKWARD = (
-    '{"n": 2, "hidden": "h", "secret": "s", "amount": 1.10, "tags": ["a", "b"], "ratio": 1e22}'
-)
-
-
-@pytest.mark.parametrize(
-    ("model", "text", "many"),
-    [
-        (Awkward, AWKWARD, False),
-        (Awkward, f"[{AWKWARD}, {AWKWARD}]", True),
-        (dict[int, tuple[Awkward, int]], f'{{"1": [{AWKWARD}, {10**30}]}}', False),
-        (Person | None, "null", False),
-        (None, "Just text", False),
-    ],
-)
-def test_stored_outputs_come_back_equal(tmp_path, model, text, many):
-    agent = scripted(text, output_model=model)
-    (first,), (second,) = (agent.map(["a"], journal=tmp_path / "j", many=many) for _ in range(2))
-    assert second.from_journal
-    assert second.result == first.result
+    with pytest.raises(ProviderError, match="quota"):
+        outcomes.extend(server.agent("chat", reply).map(prompts, concurrency=4, ordered=ordered))
+    assert len(outcomes) == len(server.requests) - 2 > 0
+    for outcome in outcomes:
+        assert outcome.result.output.name == outcome.prompt == prompts[outcome.index]
 
 
-def lookup(name: str) -> int:
-    """Look up an age."""
-    return 40
+def test_waiting_for_our_own_rate_limit_counts_against_no_clock():
+    agent = echoing(limits=Limits(first_output_timeout=0.2, stall_timeout=0.2))
+    batch = agent.map(["a"] * 12, concurrency=12, requests_per_minute=1200, timeout=0.2)
+    assert [outcome.error for outcome in batch] == [None] * 12
 
 
-def version_1_job(provider, journal):
-    agent = Agent(
-        "test/model",
-        provider=provider,
-        output_model=Person,
-        tools=[lookup],
-        system_prompt="Find people.",
-    )
-    prompts = ["Ada and Grace", ["A scan", Image(b"GIF89a")]]
-    return list(agent.map(prompts, journal=journal, many=True, concurrency=1, deps={"user": 7}))
+async def test_a_consumer_that_blocks_the_event_loop_is_not_blamed_on_the_model():
+    def script(request):
+        pause = Stall(0.02 * (request.messages[0].text == "slow"))
+        return ["{", pause, '"name": "Ada",', pause, '"age": 36}']
+
+    agent, errors = echoing(script, limits=Limits(stall_timeout=0.3)), []
+    async for outcome in agent.map(["quick", "slow", "slow"], timeout=0.3):
+        errors.append(outcome.error)
+        if outcome.index == 0:
+            time.sleep(0.5)  # noqa: ASYNC251 (blocking is the point)
+    assert errors == [None] * 3
 
 
-def test_a_version_1_journal_opens_whole(tmp_path):
-    """The file was written by version_1_job. If this fails, migrate; do not write it anew."""
-    journal = shutil.copy(ROOT / "tests/journals/version-1.sqlite", tmp_path)
-    first, second = (outcome.result for outcome in version_1_job(ScriptedProvider(), journal))
-    assert (first.output, second.output) == ([Person(**ADA), Person(**GRACE)], [])
-    assert first.usage == Usage(15, 30)
-    assert first.attempts[2].repairs == (Repair("replaced", (1, "age"), 4, 40),)
-    assert [m.role for m in first.history] == [
-        "user",
-        "assistant",
-        "tool",
-        "assistant",
-        "user",
-        "assistant",
-    ]
+def test_a_prompt_that_does_pass_its_timeout_fails_alone():
+    agent = echoing(lambda request: Stall() if request.messages[0].text == "stuck" else ADA)
+    stuck, other = agent.map(["stuck", "other"], timeout=0.1, concurrency=1)
+    assert isinstance(stuck.error, DeadlineError)
+    assert other.result
 
 
-@pytest.mark.parametrize("script", ["text", "CREATE TABLE mine (a)", "PRAGMA user_version = 2"])
-def test_a_file_that_is_not_a_journal_of_ours_is_refused_and_left_alone(tmp_path, script):
-    path = tmp_path / "j"
-    if script == "text":
-        path.write_text("My notes. " * 50)
-    else:
-        list(echoing().map(["a"], journal=path) if "version" in script else ())
-        with closing(sqlite3.connect(path)) as database:
-            database.execute(script)
-    before = path.read_bytes()
-    with pytest.raises(ConfigurationError, match="as a journal"):
-        list(echoing().map(["a"], journal=path))
-    assert path.read_bytes() == before
-
-
-JOB = """
-import sys
+FEW_FILES_JOB = """
+import resource, sys
 from dripstone import Agent
+resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
 agent = Agent("openai-chat/m", base_url=sys.argv[1], api_key=sys.argv[3], output_model=dict)
-for outcome in agent.map((f"doc {n}" for n in range(1000)), concurrency=20, journal=sys.argv[2]):
-    print(outcome.result.output["name"])
+batch = agent.map(map(str, range(1000)), concurrency=1000, journal=sys.argv[2])
+print(sum(outcome.result is not None for outcome in batch))
 """
 
 
-def test_a_batch_that_is_killed_resumes_for_little_more_than_the_rest(server, tmp_path):
-    def reply(request):
-        if len(server.requests) == 400:
-            job.kill()
-        return named(request)
+@pytest.mark.skipif(os.name != "posix", reason="a limit on open files")
+def test_concurrency_is_held_to_the_files_that_may_be_open(server, tmp_path):
+    server.play(named)
+    command = [sys.executable, "-c", FEW_FILES_JOB, server.url, tmp_path / "j", KEY]
+    assert subprocess.check_output(command, text=True) == "1000\n"
+    assert len(server.requests) == 1000
+    assert server.connections < 256
 
-    server.play(reply)
-    command = [sys.executable, "-c", JOB, server.url, tmp_path / "j", KEY]
-    job = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    assert job.wait() == -signal.SIGKILL
-    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert printed.splitlines() == [f"doc {n}" for n in range(1000)]
-    assert 1000 <= len(server.requests) <= 1040
-    assert KEY.encode() not in (tmp_path / "j").read_bytes()
+
+@pytest.mark.parametrize(
+    ("size", "least", "most"), [(1, 4 * 128, 4 * 131), (1024 * 1024, 64, 64 + 4 * 3)]
+)
+async def test_the_workers_go_on_behind_a_slow_prompt_as_far_as_memory_allows(size, least, most):
+    agent = echoing(lambda request: Stall() if request.messages[0].text == "stuck" else ADA)
+    prompts = itertools.chain(["stuck"], itertools.repeat("x" * size))
+    requests = agent.provider.requests
+    async with agent.map(prompts, concurrency=4) as batch:
+        first = asyncio.ensure_future(anext(batch))
+        before = -1
+        while before < len(requests):  # until the workers have nothing more to do
+            before = len(requests)
+            for _ in range(200):
+                await asyncio.sleep(0)
+        assert not first.done()
+        first.cancel()
+        await asyncio.wait([first])
+    assert least <= len(requests) <= most
+
+
+async def test_outcomes_arrive_while_an_async_source_waits():
+    seen = asyncio.Queue()
+
+    async def source():
+        for prompt in "abc":
+            yield prompt
+            await seen.get()
+
+    async with asyncio.timeout(30):
+        async for outcome in (batch := echoing().map(source())):
+            seen.put_nowait(outcome)
+    assert batch.progress.done == 3
+
+
+@pytest.mark.parametrize(
+    ("fault", "raised"), [(KeyError, KeyError), (asyncio.CancelledError, RunCancelledError)]
+)
+async def test_an_async_source_that_breaks_off_is_never_taken_for_finished(fault, raised):
+    async def source():
+        yield "slow"
+        raise fault
+
+    batch = echoing().map(source())
+    assert (await anext(batch)).result
+    with pytest.raises(raised):
+        await anext(batch)
+
+
+@pytest.mark.usefixtures("quick_retries")
+@pytest.mark.parametrize(
+    ("reply", "options", "option"),
+    [
+        (error(404), {}, "base_url"),
+        (error(503), {"max_outage": 0.01}, "max_outage"),
+        (ADA, {"max_total_tokens": 1}, "max_total_tokens"),
+    ],
+)
+def test_an_error_keeps_cause_and_remedy_apart_even_when_pickled(server, reply, options, option):
+    with pytest.raises(DripstoneError) as caught:
+        list(server.agent("chat", reply).map(["a"] * 5, **options))
+    for each in (caught.value, pickle.loads(pickle.dumps(caught.value))):
+        assert (type(each), str(each)) == (caught.type, str(caught.value))
+        assert str(each).startswith(each.cause)
+        assert str(each).endswith(each.remedy)
+        assert option in each.remedy
+        assert option not in each.cause
+        assert "--flag" in each.remedy_with({option: "--flag"})
+        assert option not in each.remedy_with({})

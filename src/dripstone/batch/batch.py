@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias
 from dripstone.batch.options import MapOptions, with_defaults
 from dripstone.batch.outcomes import Outcome, Progress
 from dripstone.batch.pool import Paused, Pool
-from dripstone.errors import ConfigurationError
+from dripstone.errors import ConfigurationError, DripstoneError
 from dripstone.limits import MIB
 from dripstone.media import Media
 from dripstone.messages import Prompt
-from dripstone.results import Output_co
+from dripstone.results import Output_co, RunResult
 from dripstone.run.options import RunOptions
 from dripstone.run.prepared import PreparedAgent
 from dripstone.streams.background import background_loop
@@ -193,7 +193,8 @@ def _size_of(outcome: Outcome[Any]) -> int:
     """Roughly, by the texts and media that it keeps alive."""
     prompt = outcome.prompt
     parts = [*prompt] if isinstance(prompt, list | tuple) else [prompt]
-    parts += [attempt.text for attempt in outcome.result.attempts] if outcome.result else []
+    if isinstance(ending := outcome.result or outcome.error, RunResult | DripstoneError):
+        parts += [attempt.text for attempt in ending.attempts]
     return sum(
         len(p.data if isinstance(p, Media) else p) for p in parts if isinstance(p, str | Media)
     )

@@ -1,24 +1,35 @@
-"""The pace that all runs of a batch share: stated caps, a learned limit, a budget, and outages."""
+"""The pace that all runs of a batch share: stated caps, a learned limit, a budget, and outages.
+
+Each request waits for its turn in `admit`, and reports how it went to `settle`. If it failed,
+`retry_in` decides whose fault that was.
+
+A prompt that always gets a 500 looks just like a provider that is down. To tell them apart we send
+a ping, a request of a few tokens. A request is given up only when it has used all its retries, and
+then fails once more between two pings that are both answered.
+"""
 
 import asyncio
 import math
 import time
+from collections import deque
 from collections.abc import Callable
 
 from dripstone.attempts import Usage
 from dripstone.batch.options import MapOptions
-from dripstone.batch.outage import Outage
+from dripstone.batch.outage import LONGEST_HINT, Outage, may_pass
 from dripstone.batch.rate import LearnedRate
 from dripstone.errors import DripstoneError, LimitError, ProviderError, Use
 from dripstone.limits import Limits
 from dripstone.model import ModelRequest
 from dripstone.run.receiver import BYTES_PER_TOKEN
-from dripstone.run.retries import Pacing, Ticket, Tries
+from dripstone.run.retries import Pacing, Ticket, Tries, wait_after
 
 MOST_REFUSALS = 30  # of one request, while others get through
-PAUSES_WORTH_SHOWING = 4  # for a rate limit, with no success between them
-LONGEST_WAIT = 900.0  # that a rate limit may ask for
+MOST_FRUITLESS_PAUSES = 4  # for a rate limit. With no success between them, more are an outage.
+LONGEST_WAIT = 900.0  # seconds that a rate limit may ask for
+MOST_EXTRA_TRIES = 20
 PING_TIMEOUT = 30.0
+LONGEST_SLEEP = 0.1
 
 
 class SharedPacing(Pacing):
@@ -31,36 +42,26 @@ class SharedPacing(Pacing):
         self._request_interval = 60 / (options.get("requests_per_minute") or math.inf)
         self._token_interval = 60 / (options.get("tokens_per_minute") or math.inf)
         self._budget = options.get("max_total_tokens")
-        self._learned, self._outage = LearnedRate(), Outage()
-        self._max_outage, self._on_pause = options["max_outage"], on_pause
-        self._is_paused = False
-        self._refused_since: float | None = None
+        self._learned, self._outage = LearnedRate(), Outage(on_pause)
+        self._max_outage = options["max_outage"]
+        self._needed_a_retry: deque[bool] = deque(maxlen=MOST_EXTRA_TRIES)  # the latest successes
         self._turn = asyncio.Lock()
         self._settled = asyncio.Event()
         self._next_request = self._next_token = 0.0
         self._spent = self._reserved = 0
         self._overhead: int | None = None  # the most that a request has used beyond its text
 
-    @property
-    def _next_turn(self) -> float:
-        paused_until = max(self._learned.paused_until, self._outage.next_probe)
-        return max(self._next_request, self._next_token, paused_until)
-
     async def admit(self, request: ModelRequest, tries: Tries) -> Ticket:
-        if tries.not_before:
-            await asyncio.sleep(tries.not_before - time.monotonic())
+        await self._wait_until(lambda: tries.not_before)
         async with self._turn:
             text = sum(len(message.text) for message in request.messages) // BYTES_PER_TOKEN + 1
             if self._budget is not None:
                 await self._within_budget(self._budget, text)
-            now = time.monotonic()
-            while self.doom is None and now < (due := self._next_turn):
-                await asyncio.sleep(min(due - now, 0.1))  # a reply may come in and bring it closer
-                now = time.monotonic()
-            if self.doom:
-                raise self.doom
+            await self._wait_until(self._next_turn)
+            now, due = time.monotonic(), self._next_turn()
+            tries.is_probe = self._outage.began is not None
             self._outage.sent(now)
-            ticket = Ticket(now, text, text + (self._overhead or 0))
+            ticket = Ticket(now, text, text + (self._overhead or 0), is_retry=tries.strikes > 0)
             learned = self._learned.interval(now)
             # After waking late, the next request may come sooner so as to hold the learned rate.
             # A cap that the user stated is strict, and gets no such catching up.
@@ -71,6 +72,17 @@ class SharedPacing(Pacing):
             self._reserved += ticket.reserved
             self._learned.sent(now)
             return ticket
+
+    def _next_turn(self) -> float:
+        paused_until = max(self._learned.paused_until, self._outage.next_probe)
+        return max(self._next_request, self._next_token, paused_until)
+
+    async def _wait_until(self, due: Callable[[], float]) -> None:
+        """In short sleeps, since another request's reply may change the time or end the batch."""
+        while self.doom is None and (left := due() - time.monotonic()) > 0:  # noqa: ASYNC110
+            await asyncio.sleep(min(left, LONGEST_SLEEP))
+        if self.doom:
+            raise self.doom.with_traceback(None)  # or each run would add its frames to it
 
     async def _within_budget(self, budget: int, text: int) -> None:
         """Near the end of the budget, and until a cost is known, requests go one at a time."""
@@ -95,77 +107,77 @@ class SharedPacing(Pacing):
         if error is None:
             self._learned.succeeded()
             self._overhead = max(used - ticket.text, int((self._overhead or 0) * 0.9))
+            self._needed_a_retry.append(ticket.is_retry)
             self._outage.answered(ticket.time)
-            self._refused_since = None
         elif isinstance(error, ProviderError):
-            self._note_failure(error, ticket.time, now)
-        self._report_pause(error, now)
-
-    def _note_failure(self, error: ProviderError, sent_at: float, now: float) -> None:
-        if error.retryable and error.status != 429:
-            return self._outage.failed(now, sent_at, error)
-        self._outage.answered(sent_at)
-        if error.retryable:
-            self._learned.refused(now, sent_at, error.retry_after)
-            self._refused_since = self._refused_since or now
-            if (error.retry_after or 0) > max(LONGEST_WAIT, self._max_outage):
-                self.doom = self.doom or error
-        return None
-
-    def _report_pause(self, error: BaseException | None, now: float) -> None:
-        """Say when a pause begins or ends, and give up on one that has lasted too long."""
-        is_refused = self._learned.fruitless > PAUSES_WORTH_SHOWING
-        since = self._outage.began or (self._refused_since if is_refused else None)
-        if since is None:
-            if self._is_paused:
-                self._on_pause(None)
-            self._is_paused = False
-        elif isinstance(error, ProviderError):
-            if not self._is_paused:
-                self._on_pause(error.cause)
-            self._is_paused = True
-            if now - since >= self._max_outage and self.doom is None:
-                self.doom = ProviderError(
-                    f"The provider has been failing for {now - since:.0f} seconds. {error.cause}",
-                    "try again later",
-                    Use("max_outage"),
-                    status=error.status,
-                    code=error.code,
-                    retryable=True,
-                )
+            if not may_pass(error):  # a refusal of this one request shows that the provider is up
+                self._outage.answered(ticket.time)
+                return
+            self._outage.failed(now, ticket.time, error, reply_began=used > 0)
+            if error.status == 429:
+                self._learned.refused(now, ticket.time, error.retry_after)
 
     async def retry_in(
         self, error: ProviderError, tries: Tries, limits: Limits, time_left: float | None
     ) -> float | None:
         """The wait is always 0, since `admit` does the waiting, off the run's clock."""
-        if not error.retryable:
+        if not may_pass(error):
             return None
         if error.status == 429:
-            tries.refusals += self._learned.fruitless <= 1
-            return None if tries.refusals > MOST_REFUSALS else 0
-        outage = self._outage
-        if outage.began is None:
-            wait = await super().retry_in(error, tries, limits, None)
-            if wait is not None:
-                tries.not_before = time.monotonic() + wait
-                return 0
-            if tries.is_at_fault or not (outage.has_answered and outage.may_have_begun):
-                return None
-            outage.declare(time.monotonic(), error)  # nothing shows yet that the fault is its own
-        elif tries.failures > limits.max_retries + 1 and await self._answers_a_ping(tries):
-            # The provider is up. Had it only just come back, one more try would succeed.
-            tries.held_against, tries.is_at_fault = limits.max_retries, True
-        return 0
+            return 0 if self._goes_on_after_refusal(error, tries) else None
+        return 0 if await self._goes_on_after_failure(error, tries, limits) else None
 
-    async def _answers_a_ping(self, tries: Tries) -> bool:
-        """Without this, one document that always fails would look like an outage."""
+    def _goes_on_after_refusal(self, error: ProviderError, tries: Tries) -> bool:
+        if (error.retry_after or 0) > max(LONGEST_WAIT, self._max_outage):
+            self.doom = self.doom or error
+        elif self._learned.fruitless > MOST_FRUITLESS_PAUSES or tries.is_probe:
+            self._found_down(error)
+        tries.refusals += self._learned.fruitless <= 1
+        return tries.refusals <= MOST_REFUSALS
+
+    async def _goes_on_after_failure(
+        self, error: ProviderError, tries: Tries, limits: Limits
+    ) -> bool:
+        tries.strikes += 1
+        # While other requests often need a retry, a long run of failures may be only bad luck.
+        is_spent = tries.strikes > limits.max_retries + sum(self._needed_a_retry)
+        wait = min(wait_after(error, tries.strikes), LONGEST_HINT)
+        if is_spent or tries.is_probe:
+            if not await self._is_up(tries):
+                tries.strikes, tries.is_last_try = 0, False
+                self._found_down(error)
+                return True
+            if is_spent and tries.is_last_try:
+                return False
+            tries.is_last_try, wait = is_spent, 0  # the provider may only just have come back
+        tries.not_before = time.monotonic() + wait
+        return True
+
+    async def _is_up(self, tries: Tries) -> bool:
+        """Whether a ping is answered, or another request that is sent while we wait for it."""
         now = time.monotonic()
+        self._next_request = max(self._next_request, now) + self._request_interval
         try:
             async with asyncio.timeout(PING_TIMEOUT):
                 await tries.ping()
-        except Exception as error:
-            if not isinstance(error, ProviderError) or error.retryable:
-                return False
+        except Exception as error:  # a complaint about the ping itself is an answer too
+            if isinstance(error, OSError) or (isinstance(error, ProviderError) and may_pass(error)):
+                return self._outage.last_up >= now
         self._outage.answered(now)
-        self._report_pause(None, now)
         return True
+
+    def _found_down(self, error: ProviderError) -> None:
+        """Pause the batch. End it if the provider was never there, or has been down too long."""
+        now, outage = time.monotonic(), self._outage
+        outage.begin(now, error)
+        if outage.began is None:
+            self.doom = self.doom or error
+        elif (lasted := now - outage.began) >= self._max_outage:
+            self.doom = self.doom or ProviderError(
+                f"The provider has been failing for {lasted:.0f} seconds. {error.cause}",
+                "try again later",
+                Use("max_outage"),
+                status=error.status,
+                code=error.code,
+                retryable=True,
+            )

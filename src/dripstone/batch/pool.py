@@ -28,8 +28,6 @@ from dripstone.run.traces import log
 from dripstone.streams.producer import Producer
 from dripstone.streams.stream import Stream
 
-UNREACHABLE_AFTER = 8  # prompts in a row that got no connection, retries included
-
 
 @dataclass(frozen=True, slots=True)
 class Paused:
@@ -49,12 +47,12 @@ class Pool(Producer):
         """Prompts with their indexes, and then None."""
         self.concurrency = _within_file_limit(options["concurrency"])
         self.source_error: Exception | None = None
+        """What a blocking source raised. The prompts that it did give are finished first."""
         self._prepared = prepared
         self._pacing = SharedPacing(options, lambda cause: self._deliver(Paused(cause)))
         self._options = replace(run_options, pacing=self._pacing)
         path, key = options.get("journal"), options.get("journal_key")
         self._journal = None if path is None else Journal(path, prepared, run_options, key)
-        self._unreachable = 0
         self._stopped_by: Exception | None = None
         self._source: AsyncIterator[Prompt | Exception] | None = None
         self.wanted = asyncio.Semaphore(0)
@@ -76,6 +74,8 @@ class Pool(Producer):
             done, _ = await asyncio.wait(workers, return_when=asyncio.FIRST_EXCEPTION)
             for worker in done:
                 worker.result()
+            if self._source and not self._stopped_by:
+                await tasks[-1]  # raises what ended the source, now that its prompts are finished
         finally:
             await asyncio.gather(*(each for each in tasks if each.cancel()), return_exceptions=True)
             if self._journal:
@@ -91,8 +91,6 @@ class Pool(Producer):
                 index += 1
         except StopAsyncIteration:
             pass
-        except Exception as error:  # the prompts that it did give are finished first
-            self.source_error = error
         finally:
             self.inbox.put_nowait(None)
 
@@ -134,7 +132,6 @@ class Pool(Producer):
             result = await Stream[Any, Any](run).collect()
         except Exception as error:
             return Outcome(index, error=error, prompt=prompt)
-        self._unreachable = 0
         if self._journal and entry:
             try:
                 await self._journal.save(entry, result, run.data)
@@ -146,10 +143,9 @@ class Pool(Producer):
         if error is self._pacing.doom:
             return True
         if isinstance(error, ProviderError):
-            self._unreachable += error.code == "connection" and not error.attempts
             # A repair has a schema of its own, so a refusal of that says nothing about the others.
             in_correction = error.status == 400 and error.attempts
-            return (error.permanent and not in_correction) or self._unreachable >= UNREACHABLE_AFTER
+            return error.permanent and not in_correction
         return isinstance(error, ConfigurationError) and not isinstance(error, PromptError)
 
 

@@ -21,6 +21,7 @@ class Ticket(NamedTuple):
     time: float = 0
     text: int = 0
     reserved: int = 0
+    is_retry: bool = False
 
 
 @dataclass(slots=True)
@@ -30,12 +31,14 @@ class Tries:
     ping: Callable[[], Awaitable[object]]
     """Sends the smallest request there is to the same provider."""
     failures: int = 0
-    """In all. In a batch, only some of them are `held_against` this request."""
-    held_against: int = 0
+    # The rest are kept only in a batch.
+    strikes: int = 0
+    """Failures since the provider was last found to be down, other than 429s."""
     refusals: int = 0
-    """By a rate limit, in a batch, while other requests got through."""
-    is_at_fault: bool = False
-    """Whether it has failed while the provider was known to be up."""
+    """By a rate limit, while other requests got through."""
+    is_probe: bool = False
+    """Whether it was last sent during an outage."""
+    is_last_try: bool = False
     not_before: float = 0
 
 
@@ -56,15 +59,17 @@ class Pacing:
         self, error: ProviderError, tries: Tries, limits: Limits, time_left: float | None
     ) -> float | None:
         """Seconds to wait after one more failure, or None to give up."""
-        tries.held_against += 1
-        failures = tries.held_against
-        if not error.retryable or failures > limits.max_retries:
+        if not error.retryable or tries.failures > limits.max_retries:
             return None
-        wait = back_off(failures)
-        hint = error.retry_after
-        if hint is not None and not (error.code == "connection" and failures > 1):
-            wait = hint * random.uniform(1, 1.1)
+        wait = wait_after(error, tries.failures)
         return wait if wait < (LONGEST_HINT * 1.1 if time_left is None else time_left) else None
+
+
+def wait_after(error: ProviderError, failures: int) -> float:
+    # A lost connection asks for no wait in case it was only stale, which can be so just once.
+    if error.retry_after is None or (error.code == "connection" and failures > 1):
+        return back_off(failures)
+    return error.retry_after * random.uniform(1, 1.1)
 
 
 def back_off(failures: int) -> float:
