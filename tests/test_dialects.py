@@ -21,7 +21,7 @@ KEYWORDS = {
     "openai": COMMON | BOUNDS | {"const", "pattern", "minLength", "maxLength"},
     "compatible": COMMON | BOUNDS | {"const", "pattern"},
     "anthropic": COMMON | {"const", "pattern", "default"},
-    "gemini": COMMON | {"minimum", "maximum", "maxItems", "prefixItems"},
+    "gemini": COMMON | {"minimum", "maximum", "prefixItems"},
 }
 OPEN = {"dict_of_int", "dict_of_any", "dict_of_models", "extra_allow", "dict_inside_tuple"}
 OPEN |= {"any_and_bare_list", "keyed by enum", "keyed by pattern", "any"}
@@ -59,8 +59,9 @@ def follows_the_rules(schema, dialect, strict):
         assert "(?" not in node.get("pattern", "").replace("(?:", "")
         assert dialect != "compatible" or "\\d" not in node.get("pattern", "")
         assert dialect == "anthropic" or node.get("format") != "uri"
-        if dialect == "anthropic":
+        if dialect in ("anthropic", "gemini"):
             assert node.get("minItems", 0) <= 1
+        if dialect == "anthropic":
             assert not ("anyOf" in node and node.keys() & {"type", "properties"})
         if dialect == "gemini":
             assert all(type(value) in (str, int, float) for value in node.get("enum", ()))

@@ -28,6 +28,8 @@ class Dialect:
     formats: set[str]
     bad_pattern: str = r"\(\?"
     """Matches the regular expressions that it cannot compile."""
+    bad_literal: str = r"(?!)"
+    """Matches the strings that strict mode refuses as an enum's value or a property's name."""
     closed: bool = True
     """Strict mode has no dicts and no `Any`."""
     all_required: bool = False
@@ -41,6 +43,7 @@ DIALECTS = {
         {"enum", "const", "pattern", "format", "minLength", "maxLength", *_BOUNDS, *_COUNTS},
         _FORMATS,
         r"\(\?(?!:)",
+        bad_literal=r'["\x00-\x1f]',
         all_required=True,
         most=(*_OPENAI_MOST, ("long enum", 0)),
     ),
@@ -59,8 +62,10 @@ DIALECTS = {
         recursion=False,
         most=(("optional", 24), ("unions", 16), ("schemas", 20)),
     ),
+    # Gemini documents `minItems` and `maxItems`, but they draw on a budget that it does not state,
+    # and a request that overdraws it gets a 400 with no reason.
     "gemini": Dialect(
-        {"enum", "format", "minimum", "maximum", "prefixItems", *_COUNTS},
+        {"enum", "format", "minimum", "maximum", "prefixItems"},
         {"date-time", "date", "time"},
         closed=False,
     ),
@@ -174,10 +179,15 @@ class _Rewrite:
             return False
         if key in ("enum", "const"):
             scalars = _JSON_TYPES if dialect.closed else (str, int, float)
-            return all(type(each) in scalars for each in (value if key == "enum" else [value]))
+            values = value if key == "enum" else [value]
+            return all(type(each) in scalars and self._can_spell(each) for each in values)
         if key == "pattern":
             return not re.search(dialect.bad_pattern, value)
         return key != "format" or value in dialect.formats
+
+    def _can_spell(self, value: Any) -> bool:
+        is_checked = self._strict and type(value) is str
+        return not (is_checked and re.search(self._dialect.bad_literal, value))
 
     def _object(self, node: Node, within: str) -> None:
         originals: dict[str, Node] = node.get("properties", {})
@@ -186,6 +196,7 @@ class _Rewrite:
         properties = {name: self._node(each, within) for name, each in originals.items()}
         if "properties" in node:
             node["properties"] = properties
+        self.fits &= all(map(self._can_spell, properties))
         if others is not False:
             self.fits = False
             node["additionalProperties"] = others is True or self._node(others, within)
