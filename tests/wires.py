@@ -94,6 +94,8 @@ def _responses_items(turn):
 def _responses_body(turn):
     reason = {"length": "max_output_tokens", "refusal": "content_filter"}.get(turn.ending)
     return {
+        "id": "resp_1",
+        "model": "bench",
         "status": "incomplete" if reason else "completed",
         "incomplete_details": reason and {"reason": reason},
         "output": [item for item, _ in _responses_items(turn)],
@@ -117,13 +119,17 @@ def _responses_stream(turn):
     yield {"type": f"response.{body['status']}", "response": body}
 
 
+_MESSAGE = {"id": "msg_1", "model": "bench"}
+
+
 def _messages_stop(turn):
     normal = "tool_use" if turn.calls else "end_turn"
     return {"stop": normal, "length": "max_tokens", "refusal": "refusal"}[turn.ending]
 
 
 def _messages_stream(turn):
-    yield {"type": "message_start", "message": {"usage": {"input_tokens": 5, "output_tokens": 1}}}
+    usage = {"input_tokens": 5, "output_tokens": 1}
+    yield {"type": "message_start", "message": _MESSAGE | {"usage": usage}}
     blocks = []
     if turn.thought:
         thought = {"type": "thinking_delta", "thinking": turn.thought}
@@ -153,7 +159,7 @@ def _messages_body(turn):
         for at, (name, pieces) in enumerate(turn.calls)
     ]
     usage = {"input_tokens": 5, "output_tokens": 10}
-    return {"content": content, "stop_reason": _messages_stop(turn), "usage": usage}
+    return _MESSAGE | {"content": content, "stop_reason": _messages_stop(turn), "usage": usage}
 
 
 def _gemini_parts(turn):
@@ -168,8 +174,13 @@ def _gemini_parts(turn):
 def _gemini_body(turn, parts=None):
     reason = {"stop": "STOP", "length": "MAX_TOKENS", "refusal": "SAFETY"}[turn.ending]
     content = {"role": "model", "parts": _gemini_parts(turn) if parts is None else parts}
-    usage = {"promptTokenCount": 5, "candidatesTokenCount": 7, "thoughtsTokenCount": 3}
-    return {"candidates": [{"content": content, "finishReason": reason}], "usageMetadata": usage}
+    usage = {"promptTokenCount": 5, "candidatesTokenCount": 10}
+    return {
+        "candidates": [{"content": content, "finishReason": reason}],
+        "usageMetadata": usage,
+        "modelVersion": "bench",
+        "responseId": "reply_1",
+    }
 
 
 def _gemini_stream(turn):

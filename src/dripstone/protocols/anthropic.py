@@ -9,7 +9,8 @@ from dripstone.limits import Limits
 from dripstone.media import Image
 from dripstone.messages import Message, Part
 from dripstone.model import Capabilities, Finish, ModelRequest, Schema
-from dripstone.protocols.failures import failure, unusable_turn
+from dripstone.protocols.caching import mark_end, marked_lengths
+from dripstone.protocols.failures import context_filled, failure, unusable_turn
 from dripstone.protocols.wire import (
     Body,
     Decoder,
@@ -28,31 +29,37 @@ MAX_UNSTREAMED_TOKENS = 21_333  # a longer reply can outlast the server's ten mi
 _CHOICES = {"auto": "auto", "required": "any", "none": "none"}
 _FINISHES: dict[str, Finish] = {
     **dict.fromkeys(("end_turn", "stop_sequence", "tool_use"), "stop"),
-    **dict.fromkeys(("max_tokens", "model_context_window_exceeded"), "length"),
+    "max_tokens": "length",
     "refusal": "refusal",
     "pause_turn": "pause",
 }
-_INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_NO_REASON = "The tool failed, and gave no reason."  # an empty error result is refused
 
 
 def request_body(request: ModelRequest, capabilities: Capabilities) -> Body:
     budget = (request.params.get("thinking") or {}).get("budget_tokens", 0)
     cap = request.params.get("max_tokens") or request.max_tokens or DEFAULT_MAX_TOKENS + budget
+    tools = [_tool(tool, request) for tool in request.tools]
+    system: list[Body] = [{"type": "text", "text": request.system}] if request.system else []
+    contents = [_blocks(message, request) for message in request.messages]
+    marks = marked_lengths(request, capabilities)
+    for length in marks:
+        mark_end([tools, system, *contents[:length]])
     body = present(
         model=request.model,
         max_tokens=cap,
-        system=request.system,
+        system=system if marks and system else request.system,
         messages=[
             {"role": "assistant" if by_model else "user", "content": blocks}
-            for by_model, blocks in turns(request.messages, lambda each: _blocks(each, request))
+            for by_model, blocks in turns(request.messages, contents)
         ],
         temperature=request.temperature,
         stream=request.stream or cap > MAX_UNSTREAMED_TOKENS or None,
     )
     if schema := request.output_schema:
         body["output_config"] = {"format": {"type": "json_schema", "schema": schema.json_schema}}
-    if request.tools:
-        body["tools"] = [_tool(tool, request) for tool in request.tools]
+    if tools:
+        body["tools"] = tools
         body["tool_choice"] = {"type": _CHOICES[request.tool_choice]}
     return body
 
@@ -70,7 +77,8 @@ def _tool(tool: Schema, request: ModelRequest) -> Body:
 
 def _blocks(message: Message, request: ModelRequest) -> list[Body]:
     if call := message.answers:
-        result = {"type": "tool_result", "tool_use_id": _call_id(call), "content": message.text}
+        text = _NO_REASON if message.is_error and not message.text.strip() else message.text
+        result = {"type": "tool_result", "tool_use_id": _call_id(call), "content": text}
         return [result | {"is_error": message.is_error}]
     blocks = replayed(message, "messages", request) or [
         *map(_part, message.parts),
@@ -117,7 +125,9 @@ class MessagesDecoder(Decoder):
         elif kind == "content_block_start":
             self._begin(event["index"], event["content_block"])
         elif kind == "message_start":
-            self._count(event["message"].get("usage"))
+            message = event["message"]
+            self.identify(message.get("model"), message.get("id"))
+            self._count(message.get("usage"))
         elif kind == "message_delta":
             self._conclude(event["delta"], event.get("usage"))
         elif kind == "message_stop":
@@ -129,6 +139,7 @@ class MessagesDecoder(Decoder):
         message = decode(data)
         if "error" in message:
             raise failure(message)
+        self.identify(message.get("model"), message.get("id"))
         for index, block in enumerate(message["content"]):
             self._begin(index, block)
         self._conclude(message, message.get("usage"))
@@ -161,8 +172,18 @@ class MessagesDecoder(Decoder):
         """Later counts are running totals, and replace the earlier ones."""
         if usage:
             self._counts |= {name: count for name, count in usage.items() if count is not None}
-            read = sum(int(self._counts.get(name, 0)) for name in _INPUT_COUNTS)
-            self.usage = Usage(read, int(self._counts.get("output_tokens", 0)), not final)
+            counts = self._counts
+            cache_read = int(counts.get("cache_read_input_tokens", 0))
+            cache_write = int(counts.get("cache_creation_input_tokens", 0))
+            thinking = counts.get("output_tokens_details", {}).get("thinking_tokens")
+            self.usage = Usage(
+                int(counts.get("input_tokens", 0)) + cache_read + cache_write,
+                int(counts.get("output_tokens", 0)),
+                unreported=not final,
+                cache_read_tokens=cache_read,
+                cache_write_tokens=cache_write,
+                reasoning_tokens=int(thinking or 0),
+            )
 
     def _conclude(self, ending: Body, usage: Body | None) -> None:
         self._count(usage, final=True)
@@ -173,6 +194,8 @@ class MessagesDecoder(Decoder):
     def finish(self) -> Finish | None:
         if not self.ended:
             return None
+        if self._stop == "model_context_window_exceeded":
+            raise context_filled(self._stop)
         if self._stop not in _FINISHES:
             reason = str(self._stop or "no stop reason")
             raise unusable_turn(reason, retryable=reason == "schema_enforcement_failed")

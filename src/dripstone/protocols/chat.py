@@ -1,39 +1,37 @@
 """OpenAI's Chat Completions, and the many servers that imitate it."""
 
 import hashlib
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
-from dripstone.attempts import ToolCall, Usage
+from dripstone.attempts import ToolCall
 from dripstone.limits import Limits
 from dripstone.media import Image
 from dripstone.messages import Message, Part
 from dripstone.model import Capabilities, Finish, ModelRequest, Schema
-from dripstone.protocols.failures import failure, unusable_turn
-from dripstone.protocols.wire import (
-    Body,
-    Decoder,
-    OpenCall,
-    Wire,
-    arguments_text,
-    present,
-    replayed,
-)
+from dripstone.protocols.caching import cache_key, mark_end, marked_lengths
+from dripstone.protocols.chat_calls import CallAssembler
+from dripstone.protocols.counts import openai_usage
+from dripstone.protocols.failures import context_filled, failure, unusable_turn
+from dripstone.protocols.wire import Body, Decoder, Wire, arguments_text, present, replayed
 
+_EXTRAS = "extra_content_by_call"  # in a replay; its other keys are fields of the message
 _FINISHES: dict[str, Finish] = {
     **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence"), "stop"),
     **dict.fromkeys(("tool_calls", "function_call"), "stop"),
-    **dict.fromkeys(("length", "model_length", "max_tokens"), "length"),
+    **dict.fromkeys(("length", "max_tokens"), "length"),
     "content_filter": "refusal",
 }
 
 
 def request_body(request: ModelRequest, capabilities: Capabilities) -> Body:
     system = [{"role": "system", "content": request.system}] if request.system else []
+    messages = system + [_message(each, request, capabilities) for each in request.messages]
     body = present(
         model=request.model,
-        messages=system + [_message(each, request, capabilities) for each in request.messages],
+        messages=messages,
         temperature=request.temperature,
         **{capabilities.max_tokens_field: request.max_tokens},
     )
@@ -50,7 +48,24 @@ def request_body(request: ModelRequest, capabilities: Capabilities) -> Body:
         body["tools"] = [_tool(tool) for tool in request.tools]
         if request.tool_choice != "auto":
             body["tool_choice"] = request.tool_choice
+    tools = body.get("tools", [])
+    for length in marked_lengths(request, capabilities):
+        _mark_end(tools, messages[: len(system) + length])
+    if capabilities.prompt_cache == "key":
+        stable = messages[: len(system) + request.stable_messages]
+        if key := cache_key(tools, body.get("response_format"), stable):
+            body["prompt_cache_key"] = key
     return body
+
+
+def _mark_end(tools: list[Body], messages: list[Body]) -> None:
+    """OpenRouter takes Claude's marks on parts of content, which a bare call does not have."""
+    for message in reversed(messages):
+        content = message["content"] or ""
+        if type(content) is list or content.strip():
+            parts = message["content"] = [*content] if type(content) is list else [_part(content)]
+            return mark_end([parts])
+    return mark_end([tools])
 
 
 def _tool(tool: Schema) -> Body:
@@ -71,6 +86,8 @@ def _message(message: Message, request: ModelRequest, capabilities: Capabilities
         plain = all(type(part) is str for part in message.parts)
         return {"role": "user", "content": message.text if plain else [*map(_part, message.parts)]}
     body: Body = {"role": "assistant", "content": message.text}
+    reasoning = dict(replayed(message, "chat", request) or {})
+    extras = reasoning.pop(_EXTRAS, {})
     if message.tool_calls:
         body["content"] = message.text or None
         body["tool_calls"] = [
@@ -78,11 +95,11 @@ def _message(message: Message, request: ModelRequest, capabilities: Capabilities
                 "id": _call_id(call, capabilities),
                 "type": "function",
                 "function": {"name": call.name, "arguments": arguments_text(call)},
+                **present(extra_content=extras.get(call.id)),
             }
             for call in message.tool_calls
         ]
-    reasoning = capabilities.takes_reasoning and replayed(message, "chat", request)
-    return body | reasoning if reasoning else body
+    return body | reasoning if capabilities.takes_reasoning else body
 
 
 def _call_id(call: ToolCall, capabilities: Capabilities) -> str:
@@ -125,7 +142,13 @@ class _Chunk(msgspec.Struct, gc=False):
     message: Any = None
 
 
+class _FirstChunk(_Chunk, gc=False):
+    id: Any = None
+    model: Any = None
+
+
 _decode = msgspec.json.Decoder(_Chunk).decode
+_decode_first = msgspec.json.Decoder(_FirstChunk).decode
 
 
 class ChatDecoder(Decoder):
@@ -134,7 +157,9 @@ class ChatDecoder(Decoder):
     def __init__(self, request: ModelRequest, limits: Limits) -> None:
         super().__init__(request, limits)
         self._finish: str | None = None
-        self._by_index: dict[Any, OpenCall] = {}
+        self._decode: Callable[[bytes], _Chunk] = self._decode_and_identify
+        self._assembler = CallAssembler()
+        self._message_repeats: bool | None = None
         self._reasoning: dict[str, list[str]] = {}
         self._details: list[list[Body]] = []
 
@@ -142,16 +167,15 @@ class ChatDecoder(Decoder):
         if len(data) < 12 and data.strip() == b"[DONE]":
             self.ended = True
             return
-        chunk = _decode(data)
+        chunk = self._decode(data)
         if usage := chunk.usage or (chunk.x_groq and chunk.x_groq.get("usage")):
-            counts = usage.get("prompt_tokens"), usage.get("completion_tokens")
-            self.usage = Usage(int(counts[0] or 0), int(counts[1] or 0), None in counts)
+            self.usage = openai_usage(usage, "prompt_tokens", "completion_tokens")
         if chunk.error or (chunk.message and chunk.choices is None):
             raise failure(data)
         for choice in chunk.choices or ():
             if choice.index:
                 continue  # model_params asked for several
-            if delta := choice.delta or choice.message:
+            if delta := choice.delta or self._news_in(choice.message):
                 if delta.reasoning or delta.reasoning_content or delta.reasoning_details:
                     self._read_reasoning(delta)
                 if content := delta.content:
@@ -160,19 +184,47 @@ class ChatDecoder(Decoder):
                     else:
                         self.add_text(content)
                 if delta.tool_calls:
-                    self._read_calls(delta.tool_calls, whole=choice.delta is None)
+                    self._assembler.read_fragments(self, delta.tool_calls)
                 if delta.refusal:
                     self.add_refusal(delta.refusal)
             if choice.error:
                 raise failure({"error": choice.error})
             if choice.finish_reason and self._finish != "length":
-                self._finish = choice.finish_reason
+                self._finish = choice.finish_reason.lower()
 
     def read_body(self, data: bytes) -> None:
         self.read_event(data)
         if not (self._finish or self.text or self.calls or self.refusal):
             raise ValueError("it has no message")
         self.ended = True
+
+    def _decode_and_identify(self, data: bytes) -> _Chunk:
+        """Every event repeats the id and the model, so only the first ones are read for them."""
+        chunk = _decode_first(data)
+        self.identify(chunk.model, chunk.id)
+        if chunk.choices:  # Azure opens with an event that has none of the three
+            self._decode = _decode
+        return chunk
+
+    def _news_in(self, message: _Delta | None) -> _Delta | None:
+        """What a whole `message` adds. After deltas, it is the same reply over again."""
+        if message is None:
+            return None
+        if self._message_repeats is None:
+            self._message_repeats = bool(self.text or self.calls or self._reasoning or self.refusal)
+        if self._message_repeats:
+            seen, content = "".join(self.text), message.content
+            if seen:
+                extends = type(content) is str and content.startswith(seen)
+                message.content = content[len(seen) :] if extends else None
+            if self._reasoning or self._details:
+                message.reasoning = message.reasoning_content = message.reasoning_details = None
+            if self.refusal:
+                message.refusal = None
+        if calls := message.tool_calls:
+            self._assembler.read_whole(self, calls, self._message_repeats)
+            message.tool_calls = None
+        return message
 
     def _read_parts(self, parts: list[Body]) -> None:
         for part in parts:  # Mistral
@@ -197,21 +249,12 @@ class ChatDecoder(Decoder):
             self._reasoning.setdefault(field, []).append(text)
             self.other_bytes += len(text)
 
-    def _read_calls(self, calls: list[Body], whole: bool) -> None:
-        for fragment in calls:
-            function, index = fragment.get("function") or {}, fragment.get("index")
-            call, call_id = self._by_index.get(index), fragment.get("id")
-            # Some servers give every call the same index, or none.
-            renamed = call and function.get("name") and call_id and call_id != call.id
-            if call is None or renamed or whole:
-                call = self._by_index[index] = self.open_call(function.get("name") or "", call_id)
-            call.name = call.name or str(function.get("name") or "")
-            if arguments := function.get("arguments"):
-                self.add_arguments(call, arguments)
-
     def finish(self) -> Finish | None:
+        self._assembler.close(self)
         if self._finish is None:
             return "stop" if self.ended else None
+        if self._finish == "model_length":  # Mistral
+            raise context_filled(self._finish)
         if self._finish not in _FINISHES:
             passing = self._finish in ("error", "insufficient_system_resource")
             raise unusable_turn(self._finish, retryable=passing)
@@ -226,6 +269,8 @@ class ChatDecoder(Decoder):
         if self._details:
             fields.pop("reasoning", None)  # it repeats the details
             fields["reasoning_details"] = [*map(_merge_detail, self._details)]
+        if self._assembler.extras:
+            fields[_EXTRAS] = self._assembler.extras
         return fields
 
 

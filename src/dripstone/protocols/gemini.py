@@ -25,6 +25,7 @@ _FINISHES: dict[str, Finish] = {
     "STOP": "stop",
     **dict.fromkeys(("MAX_TOKENS", "CONTINUATION"), "length"),
     **dict.fromkeys((*_BLOCKED, "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"), "refusal"),
+    "MODEL_ARMOR": "refusal",  # Vertex's own filter
 }
 _WORTH_RETRYING = ("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL")
 _NO_SIGNATURE = "skip_thought_signature_validator"  # for calls that another model made
@@ -52,7 +53,7 @@ def request_body(request: ModelRequest, capabilities: Capabilities) -> Body:
         responseMimeType="application/json" if schema or request.json_object else None,
         responseJsonSchema=schema.json_schema if schema else None,
     )
-    contents = turns(request.messages, lambda each: _parts(each, request, given_ids))
+    contents = turns(request.messages, (_parts(m, request, given_ids) for m in request.messages))
     body = present(
         contents=[{"role": "model" if own else "user", "parts": parts} for own, parts in contents],
         systemInstruction={"parts": [{"text": request.system}]} if request.system else None,
@@ -114,12 +115,16 @@ class GeminiDecoder(Decoder):
             raise failure(chunk)
         usage = chunk.get("usageMetadata")
         if usage and "promptTokenCount" in usage:
+            thoughts = int(usage.get("thoughtsTokenCount", 0))
             self.usage = Usage(
                 int(usage["promptTokenCount"] + usage.get("toolUsePromptTokenCount", 0)),
-                int(usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0)),
+                int(usage.get("candidatesTokenCount", 0)) + thoughts,
+                cache_read_tokens=int(usage.get("cachedContentTokenCount", 0)),
+                reasoning_tokens=thoughts,
             )
         if blocked := (chunk.get("promptFeedback") or {}).get("blockReason"):
             self._finish, self.refusal = "SAFETY", f"the prompt was blocked ({blocked})"
+            self.identify(chunk.get("modelVersion"), chunk.get("responseId"))
         for candidate in chunk.get("candidates") or ():
             if candidate.get("index"):
                 continue
@@ -127,6 +132,7 @@ class GeminiDecoder(Decoder):
                 self._read_part(part)
             if reason := candidate.get("finishReason"):
                 self._finish, self._detail = reason, candidate.get("finishMessage", "")
+                self.identify(chunk.get("modelVersion"), chunk.get("responseId"))
 
     def read_body(self, data: bytes) -> None:
         self.read_event(data)

@@ -4,11 +4,12 @@ from typing import Any
 
 import msgspec
 
-from dripstone.attempts import Usage
 from dripstone.limits import Limits
 from dripstone.media import Image
 from dripstone.messages import Message, Part
 from dripstone.model import Capabilities, Finish, ModelRequest, Schema
+from dripstone.protocols.caching import cache_key
+from dripstone.protocols.counts import openai_usage
 from dripstone.protocols.failures import failure, unusable_turn
 from dripstone.protocols.wire import (
     Body,
@@ -25,10 +26,11 @@ _INCOMPLETE: dict[str, Finish] = {"max_output_tokens": "length", "content_filter
 
 
 def request_body(request: ModelRequest, capabilities: Capabilities) -> Body:
+    items = [_items(message, request) for message in request.messages]
     body = present(
         model=request.model,
         instructions=request.system,
-        input=[item for message in request.messages for item in _items(message, request)],
+        input=[item for each in items for item in each],
         max_output_tokens=request.max_tokens,
         temperature=request.temperature,
         store=False,
@@ -40,6 +42,10 @@ def request_body(request: ModelRequest, capabilities: Capabilities) -> Body:
     if request.tools:
         body["tools"] = [_tool(tool) for tool in request.tools]
         body["tool_choice"] = request.tool_choice
+    if capabilities.prompt_cache == "key":
+        examples = items[: request.stable_messages]
+        if key := cache_key(body.get("tools"), body.get("text"), request.system, examples):
+            body["prompt_cache_key"] = key
     return body
 
 
@@ -163,8 +169,9 @@ class ResponsesDecoder(Decoder):
             self._streamed_text = self._commentary = False
 
     def _conclude(self, response: Body) -> None:
+        self.identify(response.get("model"), response.get("id"))
         if usage := response.get("usage"):
-            self.usage = Usage(int(usage["input_tokens"]), int(usage["output_tokens"]))
+            self.usage = openai_usage(usage, "input_tokens", "output_tokens")
         if response.get("error") or response["status"] == "failed":
             raise failure({"error": response.get("error") or "the response failed"})
         if not self._items:

@@ -36,7 +36,7 @@ _SHAPE_FAULTS = (
 )
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class OpenCall:
     name: str
     id: str
@@ -58,6 +58,8 @@ class Decoder(ABC):
         """Reasoning and the like that the driver has yet to report."""
         self.ended = False
         self.usage: Usage | None = None
+        self.model: str | None = None
+        self.id: str | None = None
         self.text: list[str] = []
         self.calls: list[OpenCall] = []
         self.refusal = ""
@@ -105,6 +107,11 @@ class Decoder(ABC):
     def replay(self) -> Any:
         """What must be sent back with this turn, if anything."""
 
+    def identify(self, model: Any, reply_id: Any) -> None:
+        """Note the exact model and the reply's id. Neither is worth failing a reply over."""
+        self.model = model if model and type(model) is str else self.model
+        self.id = reply_id if reply_id and type(reply_id) is str else self.id
+
     def add_text(self, text: str) -> None:
         if type(text) is not str:
             raise TypeError("its text is not a string")
@@ -120,10 +127,14 @@ class Decoder(ABC):
             raise TypeError("a tool call's name or id is not a string")
         self.calls.append(call)
         self.other_bytes += len(name) + 32  # so that empty calls cannot pile up for ever
-        if self._answer is None and name == self.request.output_tool:
+        if name != self.request.output_tool:
+            return call
+        if self._answer is None:
             self._answer, self.restarted = call, True
             self.other_bytes += sum(map(len, self.fragments))
             self.fragments.clear()
+        elif self._answer.id == call.id and not self._answer.arguments:
+            self._answer = call  # the first copy only announced it
         return call
 
     def add_arguments(self, call: OpenCall, text: Any) -> None:
@@ -151,7 +162,10 @@ class Decoder(ABC):
             raise self._malformed(b"", fault) from None
         replay = Replay(origin(self.protocol, self.request), data) if data else None
         finish = "refusal" if self.refusal else finish
-        return ModelResponse("".join(self.text), self.usage, calls, finish, self.refusal, replay)
+        text = "".join(self.text)
+        return ModelResponse(
+            text, self.usage, calls, finish, self.refusal, replay, self.model, self.id
+        )
 
     def _recover(self, event: bytes, fault: Exception) -> None:
         """Servers that count in UTF-16 can split a character between two events."""
@@ -213,11 +227,14 @@ def arguments_text(call: ToolCall) -> str:
 
 
 def turns(
-    messages: Iterable[Message], blocks: Callable[[Message], list[Body]]
+    messages: Iterable[Message], blocks: Iterable[list[Body]]
 ) -> list[tuple[bool, list[Body]]]:
-    """For protocols in which two sides take turns: whether it is the model's, and its blocks."""
-    sides = groupby(messages, key=lambda message: message.role == "assistant")
-    merged = [(side, [block for each in group for block in blocks(each)]) for side, group in sides]
+    """For protocols in which two sides take turns: whether it is the model's, and its blocks.
+
+    `blocks` has those of each message.
+    """
+    sides = groupby(zip(messages, blocks, strict=True), lambda pair: pair[0].role == "assistant")
+    merged = [(side, [block for _, each in group for block in each]) for side, group in sides]
     return [turn for turn in merged if turn[1]]
 
 
