@@ -42,7 +42,7 @@ class Traced:
             provider = _PROVIDER_NAMES.get(vendor, vendor)
             self._set({"agent.name": name, "provider.name": provider, "request.model": model})
 
-    def request(self, vendor: str, request: ModelRequest) -> None:
+    def request(self, vendor: str, request: ModelRequest, host: str | None = None) -> None:
         if self._span:
             self.agent(None, vendor, request.model)
             typed = request.output_schema or request.output_tool or request.json_object
@@ -50,6 +50,8 @@ class Traced:
                 {"request.max_tokens": request.max_tokens, "output.type": "json" if typed else None}
             )
             self._set({"request.temperature": request.temperature})
+            if host:
+                self._span.set_attribute("server.address", host)
         if self._captures:
             self.content("gen_ai.input.messages", _as_json(request.messages))
             if request.system:
@@ -59,6 +61,7 @@ class Traced:
     def response(self, response: ModelResponse, text: str) -> None:
         if self._span:
             self._set({"response.finish_reasons": [response.finish]})
+            self._set({"response.model": response.model, "response.id": response.id})
         if self._captures:
             message = Message("assistant", text, response.tool_calls)
             self.content(
@@ -67,8 +70,15 @@ class Traced:
 
     def usage(self, usage: Usage) -> None:
         if self._span and (usage.total or not usage.unreported):
-            self._set({"usage.input_tokens": usage.input_tokens})
-            self._set({"usage.output_tokens": usage.output_tokens})
+            self._set(
+                {
+                    "usage.input_tokens": usage.input_tokens,
+                    "usage.output_tokens": usage.output_tokens,
+                    "usage.cache_read.input_tokens": usage.cache_read_tokens or None,
+                    "usage.cache_creation.input_tokens": usage.cache_write_tokens or None,
+                    "usage.reasoning.output_tokens": usage.reasoning_tokens or None,
+                }
+            )
 
     def tool(self, call: ToolCall) -> None:
         if self._span:
