@@ -6,6 +6,7 @@ from rich import progress
 from rich.console import Console
 
 from dripstone.batch.outcomes import Progress
+from dripstone.prices import dollars
 
 
 class Bar:
@@ -28,7 +29,8 @@ class Bar:
     def __call__(self, now: Progress) -> None:
         if not self._bar.disable:
             rate = (now.done - now.from_journal) / max(time.monotonic() - self._began, 0.001)
-            status = f"{rate:.1f}/s, {now.usage.total:,} tokens, {now.failed} failed"
+            cost = f"{dollars(amount)}, " if (amount := now.usage.cost) else ""
+            status = f"{rate:.1f}/s, {now.usage.total:,} tokens, {cost}{now.failed} failed"
             status = "Paused until the provider answers" if now.paused else status
             self._bar.update(self._task, completed=now.done, description=status)
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any, TypedDict
 
 from dripstone.batch.outcomes import Progress
@@ -18,6 +19,7 @@ class MapOptions(TypedDict, total=False):
     requests_per_minute: float | None
     tokens_per_minute: float | None
     max_total_tokens: int | None
+    max_cost: Decimal | float | None
     deps: Any
     timeout: float | None
     """For each prompt."""
@@ -32,7 +34,7 @@ def with_defaults(given: MapOptions) -> MapOptions:
     options = {**options, "max_outage": 600, **given}
     require_positive("concurrency", options["concurrency"], whole=True)
     require_positive("max_outage", options["max_outage"])
-    for name in ("requests_per_minute", "tokens_per_minute", "max_total_tokens"):
+    for name in ("requests_per_minute", "tokens_per_minute", "max_total_tokens", "max_cost"):
         if options.get(name) is not None:
             require_positive(name, options.get(name))
     return options

@@ -1,4 +1,4 @@
-"""The pace that all runs of a batch share: stated caps, a learned limit, a budget, and outages.
+"""The pace that all runs of a batch share: stated caps, a learned limit, and outages.
 
 Each request waits for its turn in `admit`, and reports how it went to `settle`. If it failed,
 `retry_in` decides whose fault that was.
@@ -15,10 +15,11 @@ from collections import deque
 from collections.abc import Callable
 
 from dripstone.attempts import Usage
+from dripstone.batch.budget import Budget
 from dripstone.batch.options import MapOptions
 from dripstone.batch.outage import LONGEST_HINT, Outage, may_pass
 from dripstone.batch.rate import LearnedRate
-from dripstone.errors import DripstoneError, LimitError, ProviderError, Use
+from dripstone.errors import ProviderError, Use
 from dripstone.limits import Limits
 from dripstone.model import ModelRequest
 from dripstone.run.receiver import BYTES_PER_TOKEN
@@ -33,31 +34,30 @@ LONGEST_SLEEP = 0.1
 
 
 class SharedPacing(Pacing):
-    is_shared = True
+    """For one model of a batch. Each fallback has its own, since it has its own limits."""
 
-    def __init__(self, options: MapOptions, on_pause: Callable[[str | None], object]) -> None:
+    def __init__(
+        self, options: MapOptions, budget: Budget, on_pause: Callable[[str | None], object]
+    ) -> None:
         """`on_pause` is told why the batch pauses, and then None when it goes on."""
-        self.doom: DripstoneError | None = None
-        """Why no further request can be made."""
         self._request_interval = 60 / (options.get("requests_per_minute") or math.inf)
         self._token_interval = 60 / (options.get("tokens_per_minute") or math.inf)
-        self._budget = options.get("max_total_tokens")
+        self._budget = budget
         self._learned, self._outage = LearnedRate(), Outage(on_pause)
         self._max_outage = options["max_outage"]
         self._needed_a_retry: deque[bool] = deque(maxlen=MOST_EXTRA_TRIES)  # the latest successes
         self._turn = asyncio.Lock()
-        self._settled = asyncio.Event()
         self._next_request = self._next_token = 0.0
-        self._spent = self._reserved = 0
         self._overhead: int | None = None  # the most that a request has used beyond its text
 
     async def admit(self, request: ModelRequest, tries: Tries) -> Ticket:
         await self._wait_until(lambda: tries.not_before)
         async with self._turn:
             text = sum(len(message.text) for message in request.messages) // BYTES_PER_TOKEN + 1
-            if self._budget is not None:
-                await self._within_budget(self._budget, text)
-            await self._wait_until(self._next_turn)
+            await self._budget.wait_for_room(
+                None if self._overhead is None else text + self._overhead
+            )
+            await self._wait_until(lambda: self._next_turn_for(tries))
             now, due = time.monotonic(), self._next_turn()
             tries.is_probe = self._outage.began is not None
             self._outage.sent(now)
@@ -69,7 +69,7 @@ class SharedPacing(Pacing):
                 now + self._request_interval, max(due, now - learned / 2) + learned
             )
             self._next_token = now + ticket.reserved * self._token_interval
-            self._reserved += ticket.reserved
+            self._budget.reserve(ticket.reserved)
             self._learned.sent(now)
             return ticket
 
@@ -77,33 +77,25 @@ class SharedPacing(Pacing):
         paused_until = max(self._learned.paused_until, self._outage.next_probe)
         return max(self._next_request, self._next_token, paused_until)
 
+    def _next_turn_for(self, tries: Tries) -> float:
+        """A run that has another model to go to waits out no outage, though it may probe."""
+        is_down = self._outage.began is not None
+        if tries.has_fallback and is_down and self._next_turn() > time.monotonic():
+            raise ProviderError("The provider is down.", code="outage", retryable=True)
+        return self._next_turn()
+
     async def _wait_until(self, due: Callable[[], float]) -> None:
         """In short sleeps, since another request's reply may change the time or end the batch."""
-        while self.doom is None and (left := due() - time.monotonic()) > 0:  # noqa: ASYNC110
+        while self._budget.doom is None and (left := due() - time.monotonic()) > 0:  # noqa: ASYNC110
             await asyncio.sleep(min(left, LONGEST_SLEEP))
-        if self.doom:
-            raise self.doom.with_traceback(None)  # or each run would add its frames to it
-
-    async def _within_budget(self, budget: int, text: int) -> None:
-        """Near the end of the budget, and until a cost is known, requests go one at a time."""
-        while self._reserved and (
-            self._overhead is None or self._spent + self._reserved + text + self._overhead > budget
-        ):
-            self._settled.clear()
-            await self._settled.wait()
-        if self._spent >= budget:
-            self.doom = self.doom or LimitError(
-                f"The batch has used {self._spent} tokens, and its budget is {budget}.",
-                Use("max_total_tokens"),
-                limit="max_total_tokens",
-            )
+        if self._budget.doom:
+            raise self._budget.doom.with_traceback(None)  # or each run would add its frames to it
 
     def settle(self, ticket: Ticket, usage: Usage, error: BaseException | None) -> None:
         used, now = max(usage.total, ticket.reserved * usage.unreported), time.monotonic()
-        self._reserved -= ticket.reserved
-        self._spent += used
+        self._budget.release(ticket.reserved)
+        self._budget.spend(usage, used)
         self._next_token += (used - ticket.reserved) * self._token_interval
-        self._settled.set()
         if error is None:
             self._learned.succeeded()
             self._overhead = max(used - ticket.text, int((self._overhead or 0) * 0.9))
@@ -117,19 +109,32 @@ class SharedPacing(Pacing):
             if error.status == 429:
                 self._learned.refused(now, ticket.time, error.retry_after)
 
+    def count(self, usage: Usage) -> None:
+        self._budget.spend(usage, usage.total)
+
     async def retry_in(
         self, error: ProviderError, tries: Tries, limits: Limits, time_left: float | None
     ) -> float | None:
         """The wait is always 0, since `admit` does the waiting, off the run's clock."""
         if not may_pass(error):
             return None
+        if tries.has_fallback and self._is_out_of_reach(error, tries, limits):
+            self._outage.was_reached = True  # so that it is probed, even if it was never there
+            self._outage.begin(time.monotonic(), error)
+            return None
         if error.status == 429:
             return 0 if self._goes_on_after_refusal(error, tries) else None
         return 0 if await self._goes_on_after_failure(error, tries, limits) else None
 
+    def _is_out_of_reach(self, error: ProviderError, tries: Tries, limits: Limits) -> bool:
+        if error.status != 429:
+            return tries.is_probe or tries.failures > limits.max_retries
+        is_long = (error.retry_after or 0) > LONGEST_HINT
+        return is_long or tries.is_probe or self._learned.fruitless > MOST_FRUITLESS_PAUSES
+
     def _goes_on_after_refusal(self, error: ProviderError, tries: Tries) -> bool:
         if (error.retry_after or 0) > max(LONGEST_WAIT, self._max_outage):
-            self.doom = self.doom or error
+            self._budget.doom = self._budget.doom or error
         elif self._learned.fruitless > MOST_FRUITLESS_PAUSES or tries.is_probe:
             self._found_down(error)
         tries.refusals += self._learned.fruitless <= 1
@@ -171,9 +176,9 @@ class SharedPacing(Pacing):
         now, outage = time.monotonic(), self._outage
         outage.begin(now, error)
         if outage.began is None:
-            self.doom = self.doom or error
+            self._budget.doom = self._budget.doom or error
         elif (lasted := now - outage.began) >= self._max_outage:
-            self.doom = self.doom or ProviderError(
+            self._budget.doom = self._budget.doom or ProviderError(
                 f"The provider has been failing for {lasted:.0f} seconds. {error.cause}",
                 "try again later",
                 Use("max_outage"),

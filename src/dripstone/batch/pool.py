@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dripstone.batch.budget import Budget
 from dripstone.batch.options import MapOptions
 from dripstone.batch.outcomes import Outcome
 from dripstone.batch.pacing import SharedPacing
@@ -49,8 +50,13 @@ class Pool(Producer):
         self.source_error: Exception | None = None
         """What a blocking source raised. The prompts that it did give are finished first."""
         self._prepared = prepared
-        self._pacing = SharedPacing(options, lambda cause: self._deliver(Paused(cause)))
-        self._options = replace(run_options, pacing=self._pacing)
+        if options.get("max_cost") is not None:
+            prepared.require_prices()
+        self._budget = budget = Budget(options)
+        # The batch pauses only for the last of its models, since the others hand over their work.
+        pacings = [SharedPacing(options, budget, lambda _: None) for _ in prepared.fallbacks]
+        pacings.append(SharedPacing(options, budget, lambda cause: self._deliver(Paused(cause))))
+        self._options = replace(run_options, pacings=pacings)
         path, key = options.get("journal"), options.get("journal_key")
         self._journal = None if path is None else Journal(path, prepared, run_options, key)
         self._stopped_by: Exception | None = None
@@ -112,7 +118,7 @@ class Pool(Producer):
         if self._stopped_by is None:
             self._stopped_by = error
             assert isinstance(error, DripstoneError)
-            self._pacing.doom = self._pacing.doom or copy.copy(error)
+            self._budget.doom = self._budget.doom or copy.copy(error)
             self.inbox.put_nowait(None)
 
     def _deliver(self, event: Outcome[Any] | Paused) -> None:
@@ -140,7 +146,7 @@ class Pool(Producer):
         return Outcome(index, result, prompt=prompt)
 
     def _dooms_the_rest(self, error: Exception) -> bool:
-        if error is self._pacing.doom:
+        if error is self._budget.doom:
             return True
         if isinstance(error, ProviderError):
             # A repair has a schema of its own, so a refusal of that says nothing about the others.

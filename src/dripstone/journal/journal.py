@@ -1,9 +1,10 @@
 """Finds a prompt's stored result, and gives it only if it is right by today's rules."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from dripstone.attempts import Attempt, Usage
 from dripstone.journal.defaults import restore_generated
 from dripstone.journal.keys import Keys
 from dripstone.journal.records import Record, read_record, write_record
@@ -39,6 +40,7 @@ class Journal:
         self._store = Store(path)
         self._keys = Keys(prepared, options, stated_key)
         self._settings, self._options = prepared.settings, options
+        self._pricings = {m.settings.model: m.pricing for m in (prepared, *prepared.fallbacks)}
         self._rules = Rules(prepared.output, prepared.checks, options.validation_context)
 
     async def open(self) -> None:
@@ -88,4 +90,10 @@ class Journal:
         value = values if many else values[0]
         if output and output.shape.traits.generates_defaults:
             restore_generated(value, record.snapshot, {*map(spelling, leaves(answer))})
-        return RunResult(value, record.usage, record.attempts, [prompt, *record.turns])
+        attempts = [*map(self._priced, record.attempts)]
+        usage = sum((each.usage for each in attempts), Usage())
+        return RunResult(value, usage, attempts, [prompt, *record.turns])
+
+    def _priced(self, attempt: Attempt) -> Attempt:
+        model = attempt.model or self._settings.model  # release 0.1.0 had no other
+        return replace(attempt, model=model, usage=attempt.usage.at(self._pricings.get(model)))

@@ -39,6 +39,9 @@ class Keys:
             "context": options.validation_context,
             "deps": options.deps,
         }
+        if prepared.examples:  # left out otherwise, as release 0.1.0 had none
+            shown = prepared.examples
+            setting["examples"] = [[_with_prompt(_hash(e.answer), e.prompt).hex()] for e in shown]
         objects: list[Any] = []
         self._plain = _hash(snapshot(setting, objects))
         self._full = self._plain

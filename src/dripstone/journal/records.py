@@ -13,6 +13,7 @@ from dripstone.messages import Message, Replay
 from dripstone.parsing.values import Json, WrittenFloat
 from dripstone.results import RunResult
 
+_PARTS_OF_USAGE = "cache_read_tokens", "cache_write_tokens", "reasoning_tokens"
 _FRACTION = r"-?[0-9]+(?:\.[0-9]+(?:[eE][+-]?[0-9]+)?|[eE][+-]?[0-9]+)"
 _UNQUOTED_FRACTIONS = re.compile(rf"[:,[]\s*({_FRACTION})").findall
 _QUOTED_FRACTIONS = re.compile(rf"""["']({_FRACTION})["']""").findall
@@ -32,7 +33,6 @@ class Record:
     """The output's state, from which its generated defaults are restored."""
     attempts: list[Attempt]
     turns: list[Message]
-    usage: Usage
     may_lack_items: bool
     compares_objects: bool
     """Whether its key covers the provider and other objects. Those of release 0.1.0 do not."""
@@ -63,6 +63,8 @@ def write_record(
             {
                 "text": each.text,
                 "usage": [each.usage.input_tokens, each.usage.output_tokens, each.usage.unreported],
+                "parts": [getattr(each.usage, name) for name in _PARTS_OF_USAGE],
+                "model": each.model,
                 "errors": [[problem.path, problem.message] for problem in each.errors],
                 "repairs": [[r.kind, r.path, r.before, r.after] for r in each.repairs],
                 "calls": [*map(_call, each.tool_calls)],
@@ -99,10 +101,11 @@ def _record_of(record: Json) -> Record:
         Attempt(
             number,
             each["text"],
-            Usage(*each["usage"]),
+            Usage(*each["usage"], *each.get("parts", ())),
             tuple(Problem(tuple(path), message) for path, message in each["errors"]),
             tuple(Repair(kind, tuple(path), old, new) for kind, path, old, new in each["repairs"]),
             tuple(ToolCall(*call) for call in each["calls"]),
+            each.get("model", ""),
         )
         for number, each in enumerate(record["attempts"], 1)
     ]
@@ -117,7 +120,6 @@ def _record_of(record: Json) -> Record:
         )
         for each in record["turns"]
     ]
-    usage = sum((each.usage for each in attempts), Usage())
     # Release 0.1.0 wrote no "drop_invalid", and always behaved as if it were set.
     may_lack_items = record.get("drop_invalid", True) and any(
         repair.kind == "withdrawn" for each in attempts for repair in each.repairs
@@ -127,7 +129,6 @@ def _record_of(record: Json) -> Record:
         record.get("snapshot"),
         attempts,
         turns,
-        usage,
         may_lack_items,
         compares_objects="drop_invalid" in record,
     )

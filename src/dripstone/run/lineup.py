@@ -1,20 +1,31 @@
 """Which model a run is asking just now, and in what form."""
 
+from collections.abc import Sequence
+from itertools import repeat
+
 from dripstone.errors import DeadlineError, PromptError, ProviderError
 from dripstone.messages import Message
 from dripstone.model import ModelRequest
 from dripstone.providers.choose import require_supported_media
 from dripstone.run.adapting import concession_to
 from dripstone.run.prepared import PreparedAgent
+from dripstone.run.retries import Pacing
 from dripstone.run.traces import log
 from dripstone.settings import changed
+
+_ON_ITS_OWN = Pacing()
 
 
 class Lineup:
     """An agent's model and then its fallbacks. A run only ever moves forward in it."""
 
-    def __init__(self, agent: PreparedAgent, messages: list[Message]) -> None:
-        self._members = [agent, *(each for each in agent.fallbacks if _takes(each, messages))]
+    def __init__(
+        self, agent: PreparedAgent, messages: list[Message], pacings: Sequence[Pacing]
+    ) -> None:
+        paced = zip((agent, *agent.fallbacks), pacings or repeat(_ON_ITS_OWN), strict=False)
+        self._members = [
+            (each, pace) for each, pace in paced if each is agent or _takes(each, messages)
+        ]
         self._at = 0
         self._conceded: list[str] = []
         self.current = agent.adapted
@@ -23,11 +34,15 @@ class Lineup:
     def has_next(self) -> bool:
         return self._at + 1 < len(self._members)
 
+    @property
+    def pacing(self) -> Pacing:
+        return self._members[self._at][1]
+
     def hand_over(self, reason: str) -> bool:
         if not self.has_next:
             return False
         self._at += 1
-        before, self.current, self._conceded = self.current, self._members[self._at].adapted, []
+        before, self.current, self._conceded = self.current, self._members[self._at][0].adapted, []
         log.warning(
             "%s %s, so %s takes over", before.settings.model, reason, self.current.settings.model
         )
@@ -56,7 +71,7 @@ class Lineup:
             log.warning("%s refuses %s, so it is asked without", model, conceded)
             self._conceded = []
             if not is_repair:
-                self._members[self._at].adapted = self.current
+                self._members[self._at][0].adapted = self.current
 
 
 def _takes(fallback: PreparedAgent, messages: list[Message]) -> bool:

@@ -47,12 +47,10 @@ class Run(Producer):
         self, prepared: PreparedAgent, messages: list[Message], options: RunOptions
     ) -> None:
         self._settings = settings = prepared.settings
-        super().__init__(
-            settings.limits.max_queue, None if options.pacing.is_shared else options.timeout
-        )
+        super().__init__(settings.limits.max_queue, None if options.pacings else options.timeout)
         self._prepared, self._options = prepared, options
         output = prepared.strategy(options.many).output
-        self._lineup = Lineup(prepared, messages)
+        self._lineup = Lineup(prepared, messages, options.pacings)
         self._parsing = ParserContext(settings.limits)
         self._messages, self._prompt = messages, messages[-1]
         self._sender = RequestSender(settings.limits, options)
@@ -65,7 +63,7 @@ class Run(Producer):
         require_supported_media(self._messages, self._prepared.capabilities, self._settings.model)
         with span("invoke_agent", self._settings.name) as traced:
             traced.agent(self._settings.name, self._prepared.vendor, self._prepared.model)
-            if (seconds := self._options.timeout) and self._options.pacing.is_shared:
+            if (seconds := self._options.timeout) and self._options.pacings:
                 deadline = Countdown(seconds, seconds, lambda: self.abort(timed_out(seconds)))
                 self._sender.deadline = deadline
             try:
@@ -142,7 +140,7 @@ class Run(Producer):
             if correction and form.template.output_tool is None:
                 messages = as_plain_turns(messages)
             question = Question(
-                lineup.current, form, messages, self._corrector.kept, lineup.has_next
+                lineup.current, lineup.pacing, form, messages, self._corrector.kept, lineup.has_next
             )
             try:
                 response, text = await self._sender.send(self, question, reader)

@@ -1,5 +1,6 @@
 """What one run may set apart from its agent."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,8 @@ class RunOptions:
     timeout: float | None = None
     validation_context: Any = None
     min_interval: float | None = None
-    pacing: Pacing = Pacing()  # noqa: RUF009 (it has no state)
+    pacings: Sequence[Pacing] = ()
+    """In a batch: the pace of the agent's model, and then of each of its fallbacks."""
 
     def __post_init__(self) -> None:
         for name, seconds in (("timeout", self.timeout), ("min_interval", self.min_interval)):

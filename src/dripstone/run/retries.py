@@ -30,6 +30,7 @@ class Tries:
 
     ping: Callable[[], Awaitable[object]]
     """Sends the smallest request there is to the same provider."""
+    has_fallback: bool = False
     failures: int = 0
     # The rest are kept only in a batch.
     strikes: int = 0
@@ -45,15 +46,15 @@ class Tries:
 class Pacing:
     """The policy of a run on its own. A batch has one that all its runs share."""
 
-    is_shared = False
-    """Whether a run may be kept waiting for the sake of others."""
-
     async def admit(self, request: ModelRequest, tries: Tries) -> Ticket:
         """Wait for a request's turn."""
         return Ticket()
 
     def settle(self, ticket: Ticket, usage: Usage, error: BaseException | None) -> None:
         """A request has ended."""
+
+    def count(self, usage: Usage) -> None:
+        """A ping was answered."""
 
     async def retry_in(
         self, error: ProviderError, tries: Tries, limits: Limits, time_left: float | None

@@ -19,7 +19,7 @@ from dripstone.run.modes import RequestForm
 from dripstone.run.options import RunOptions
 from dripstone.run.prepared import PreparedAgent
 from dripstone.run.receiver import BYTES_PER_TOKEN, Hopeless, ReplyReceiver
-from dripstone.run.retries import Ticket, Tries
+from dripstone.run.retries import Pacing, Ticket, Tries
 from dripstone.run.traces import log, span
 from dripstone.streams.countdown import Countdown
 from dripstone.streams.producer import Producer
@@ -36,6 +36,7 @@ class Question:
     """All that one model call needs."""
 
     agent: PreparedAgent
+    pacing: Pacing
     form: RequestForm
     messages: list[Message]
     kept: Json
@@ -60,8 +61,8 @@ class RequestSender:
     ) -> tuple[ModelResponse, str]:
         """One answer from the model, and the text that `reader` was given."""
         channel, limits, agent = producer.channel, self._limits, question.agent
-        pacing, budget = self._options.pacing, limits.max_total_tokens
-        tries = Tries(partial(self._ping, agent))
+        pacing, budget = question.pacing, limits.max_total_tokens
+        tries = Tries(partial(self._ping, question), question.has_fallback)
         while True:
             self._require_budget(for_more=True)
             left = None if budget is None else budget - self._spent
@@ -112,7 +113,7 @@ class RequestSender:
         agent, usage, failure = question.agent, UNREPORTED, None
         calls: tuple[ToolCall, ...] = ()
         with span("chat", agent.model) as traced:
-            traced.request(agent.vendor, request)
+            traced.request(agent.vendor, request, getattr(agent.provider, "host", None))
             try:
                 try:
                     abort = None if question.has_fallback else producer.abort
@@ -131,7 +132,7 @@ class RequestSender:
             finally:
                 usage = usage.at(agent.pricing)
                 traced.usage(usage)
-                self._options.pacing.settle(ticket, usage, failure)
+                question.pacing.settle(ticket, usage, failure)
                 self.usage += usage
                 self._spent += max(usage.total, receiver.size // BYTES_PER_TOKEN * usage.unreported)
                 if receiver.size or usage.total or not isinstance(failure, DripstoneError):
@@ -149,14 +150,16 @@ class RequestSender:
         finally:
             self.deadline.is_paused = False
 
-    async def _ping(self, agent: PreparedAgent) -> None:
-        messages = (Message("user", "Say OK."),)
+    async def _ping(self, question: Question) -> None:
+        agent, messages = question.agent, (Message("user", "Say OK."),)
         request = ModelRequest(
             model=agent.model, messages=messages, max_tokens=PING_TOKENS, stream=False
         )
         context = RunContext(self._options.deps, limits=self._limits)
         response = await agent.provider.complete(request, context)
-        self.usage += (response.usage or UNREPORTED).at(agent.pricing)
+        usage = (response.usage or UNREPORTED).at(agent.pricing)
+        question.pacing.count(usage)
+        self.usage += usage
 
     def _require_budget(self, for_more: bool) -> None:
         """An answer may use up a budget exactly, but no further call may then be made."""
