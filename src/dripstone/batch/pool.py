@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dripstone.batch.budget import Budget
 from dripstone.batch.options import MapOptions
 from dripstone.batch.outcomes import Outcome
 from dripstone.batch.pacing import SharedPacing
@@ -26,8 +27,6 @@ from dripstone.run.prepared import PreparedAgent
 from dripstone.run.traces import log
 from dripstone.streams.producer import Producer
 from dripstone.streams.stream import Stream
-
-UNREACHABLE_AFTER = 8  # prompts in a row that got no connection, retries included
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,12 +47,17 @@ class Pool(Producer):
         """Prompts with their indexes, and then None."""
         self.concurrency = _within_file_limit(options["concurrency"])
         self.source_error: Exception | None = None
+        """What a blocking source raised. The prompts that it did give are finished first."""
         self._prepared = prepared
-        self._pacing = SharedPacing(options, lambda cause: self._deliver(Paused(cause)))
-        self._options = replace(run_options, pacing=self._pacing)
+        if options.get("max_cost") is not None:
+            prepared.require_prices()
+        self._budget = budget = Budget(options)
+        # The batch pauses only for the last of its models, since the others hand over their work.
+        pacings = [SharedPacing(options, budget, lambda _: None) for _ in prepared.fallbacks]
+        pacings.append(SharedPacing(options, budget, lambda cause: self._deliver(Paused(cause))))
+        self._options = replace(run_options, pacings=pacings)
         path, key = options.get("journal"), options.get("journal_key")
         self._journal = None if path is None else Journal(path, prepared, run_options, key)
-        self._unreachable = 0
         self._stopped_by: Exception | None = None
         self._source: AsyncIterator[Prompt | Exception] | None = None
         self.wanted = asyncio.Semaphore(0)
@@ -75,6 +79,8 @@ class Pool(Producer):
             done, _ = await asyncio.wait(workers, return_when=asyncio.FIRST_EXCEPTION)
             for worker in done:
                 worker.result()
+            if self._source and not self._stopped_by:
+                await tasks[-1]  # raises what ended the source, now that its prompts are finished
         finally:
             await asyncio.gather(*(each for each in tasks if each.cancel()), return_exceptions=True)
             if self._journal:
@@ -90,8 +96,6 @@ class Pool(Producer):
                 index += 1
         except StopAsyncIteration:
             pass
-        except Exception as error:  # the prompts that it did give are finished first
-            self.source_error = error
         finally:
             self.inbox.put_nowait(None)
 
@@ -113,7 +117,7 @@ class Pool(Producer):
         if self._stopped_by is None:
             self._stopped_by = error
             assert isinstance(error, DripstoneError)
-            self._pacing.doom = self._pacing.doom or copy.copy(error)
+            self._budget.doom = self._budget.doom or copy.copy(error)
             self.inbox.put_nowait(None)
 
     def _deliver(self, event: Outcome[Any] | Paused) -> None:
@@ -134,7 +138,6 @@ class Pool(Producer):
             result = await Stream[Any, Any](run).collect()
         except Exception as error:
             return Outcome(index, error=error, prompt=prompt)
-        self._unreachable = 0
         if self._journal and entry:
             try:
                 await self._journal.save(entry, result, run.data)
@@ -143,13 +146,12 @@ class Pool(Producer):
         return Outcome(index, result, prompt=prompt)
 
     def _dooms_the_rest(self, error: Exception) -> bool:
-        if error is self._pacing.doom:
+        if error is self._budget.doom:
             return True
         if isinstance(error, ProviderError):
-            self._unreachable += error.code == "connection" and not error.attempts
             # A repair has a schema of its own, so a refusal of that says nothing about the others.
             in_correction = error.status == 400 and error.attempts
-            return (error.permanent and not in_correction) or self._unreachable >= UNREACHABLE_AFTER
+            return error.permanent and not in_correction
         return isinstance(error, ConfigurationError) and not isinstance(error, PromptError)
 
 
