@@ -115,7 +115,9 @@ def test_a_fault_that_dooms_them_all_stops_the_batch(server, reply, key, kind, m
 
 def test_a_schema_refused_for_one_correction_dooms_only_its_document(server):
     refusal = error(400, {"error": {"message": "Invalid schema"}})
-    agent = server.agent("chat", ADA | {"age": 1}, refusal, ADA)
+    agent = server.agent(
+        "chat", ADA | {"age": 1}, lambda each: refusal if len(each.body["messages"]) > 2 else ADA
+    )
     assert [bool(outcome.result) for outcome in agent.map(["a", "b"], concurrency=1)] == [
         False,
         True,

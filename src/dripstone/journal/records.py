@@ -101,7 +101,7 @@ def _record_of(record: Json) -> Record:
         Attempt(
             number,
             each["text"],
-            Usage(*each["usage"], *each.get("parts", ())),
+            _usage(*each["usage"], *each.get("parts", ())),
             tuple(Problem(tuple(path), message) for path, message in each["errors"]),
             tuple(Repair(kind, tuple(path), old, new) for kind, path, old, new in each["repairs"]),
             tuple(ToolCall(*call) for call in each["calls"]),
@@ -132,6 +132,11 @@ def _record_of(record: Json) -> Record:
         may_lack_items,
         compares_objects="drop_invalid" in record,
     )
+
+
+def _usage(read: int, written: int, unreported: bool, *parts: int) -> Usage:
+    counts: list[Any] = [*map(int, parts)][: len(_PARTS_OF_USAGE)]
+    return Usage(int(read), int(written), bool(unreported), *counts)
 
 
 def _call(call: ToolCall) -> list[str]:
