@@ -1,13 +1,7 @@
-"""Real models: llama.cpp on loopback, and the embedded one. Only shape is asserted."""
+"""A real model, served by llama.cpp on loopback. Only shape is asserted."""
 
-import asyncio
-import csv
-import importlib.util
-import os
 import socket
 import subprocess
-import sys
-import threading
 import time
 import urllib.request
 from contextlib import suppress
@@ -15,18 +9,9 @@ from contextlib import suppress
 import pytest
 from pydantic import BaseModel, Field
 
-from dripstone import (
-    Agent,
-    ConfigurationError,
-    Delta,
-    InvalidOutputError,
-    ModelRetry,
-    TruncatedError,
-)
+from dripstone import Agent, Delta, InvalidOutputError, ModelRetry, TruncatedError
 from tests.support import drain, held, outline, require, shared
-from tests.test_cli import pdf
 
-LOCAL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 ONE = "Extract the name and age as JSON: Maria Lopez is 34."
 MANY = 'Maria Lopez is 34. Tom Reed is 41. List them as JSON under the key "items".'
 
@@ -56,20 +41,9 @@ def llama():
     process.wait()
 
 
-@pytest.fixture
-def embedded():
-    asked = os.environ.get("DRIPSTONE_TEST_MODELS")
-    require(asked and importlib.util.find_spec("mistralrs"), "DRIPSTONE_TEST_MODELS is not set")
-
-
-@pytest.fixture(params=["llamacpp", "chat", "openai", "anthropic", "local"])
-def make(request):
-    if request.param == "local":
-        request.getfixturevalue("embedded")
-        options = {"model": LOCAL}
-    else:
-        url = request.getfixturevalue("llama")
-        options = {"model": f"{request.param}/smollm2", "base_url": url, "api_key": "none"}
+@pytest.fixture(params=["llamacpp", "chat", "openai", "anthropic"])
+def make(request, llama):
+    options = {"model": f"{request.param}/smollm2", "base_url": llama, "api_key": "none"}
     if request.param in ("openai", "anthropic"):
         # On these two endpoints llama.cpp ignores the schema, and does not show it either.
         options["capabilities"] = {
@@ -109,7 +83,6 @@ async def test_a_correction(make):
     assert Person(**held(events)) == events[-1].result.output
 
 
-@pytest.mark.parametrize("make", ["llamacpp", "chat", "openai", "anthropic"], indirect=True)
 async def test_a_tool_round(make):
     def get_age(name: str) -> dict:
         """Get a person's age."""
@@ -137,36 +110,3 @@ async def test_a_tool_round(make):
 async def test_the_token_limit(make):
     with pytest.raises(TruncatedError):
         await make(max_tokens=4)(ONE).collect()
-
-
-@pytest.mark.usefixtures("embedded")
-async def test_cancelling_stops_the_embedded_model():
-    async with Agent(LOCAL, model_params={"ignore_eos": True})("Write a long story.") as stream:
-        for _ in range(3):
-            await anext(stream)
-    for thread in threading.enumerate():
-        if thread.name == "dripstone-local":
-            await asyncio.to_thread(thread.join, 30)
-            assert not thread.is_alive()
-
-
-@pytest.mark.usefixtures("embedded")
-async def test_a_folder_with_no_model_is_explained(tmp_path):
-    with pytest.raises(ConfigurationError, match="Cannot load"):
-        await Agent(f"local/{tmp_path}")("Hello").collect()
-
-
-@pytest.mark.usefixtures("embedded")
-def test_the_command_line_turns_text_files_and_a_pdf_into_a_csv(tmp_path):
-    (folder := tmp_path / "in").mkdir()
-    (folder / "a.txt").write_text("Maria Lopez is 34.")
-    (folder / "b.txt").write_text("Tom Reed is 41.", "utf-16")
-    (folder / "c.pdf").write_bytes(pdf("Priya Nair is 28."))
-    command = [sys.executable, "-m", "dripstone", "extract", "in", "-s", "name, age int"]
-    command += ["-m", LOCAL]
-    command += ["-o", "out.csv", "--journal", "j"]
-    done = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    assert b"\r" not in done.stderr  # no progress bar in a pipe
-    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
-    assert [row["source"] for row in rows] == ["in/a.txt", "in/b.txt", "in/c.pdf"]
-    assert all(row["name"] and row["age"].isdigit() for row in rows)
