@@ -1,4 +1,4 @@
-"""The embedded model: first its cache, which needs no model, and then a small real one.
+"""The embedded model: first the parts that need no model, and then a small real one.
 
 Of a real model's answers only the shape is asserted.
 """
@@ -30,8 +30,10 @@ from dripstone import (
     TruncatedError,
 )
 from dripstone.errors import PromptTooLongError
+from dripstone.model import ModelRequest, Schema
 from dripstone.providers.local import engine
 from dripstone.providers.local.cache import KeptWeights
+from dripstone.providers.local.chat import Reply
 from dripstone.providers.local.weights import fetch, on_disk
 from tests.support import drain, held, outline, require
 from tests.test_cli import pdf
@@ -176,6 +178,23 @@ def test_a_full_disk_is_not_written_to(source, monkeypatch):
         place(source).fill(refuse)
 
 
+@pytest.mark.parametrize(
+    ("text", "answer", "calls"),
+    [
+        ('<tool_call>[{"name": "f", "arguments": {"a": [{}]}}]</tool_call>', "", ['{"a": [{}]}']),
+        ('<tool_call>[{"name": "f", "arguments": {"a', "", ['{"a']),
+        ('{"a": "<tool_call>"}', '{"a": "<tool_call>"}', []),
+        ("<tool", "<tool", []),
+    ],
+)
+def test_a_call_is_told_from_an_answer_wherever_the_reply_is_split(text, answer, calls):
+    for cut in range(len(text)):
+        reply = Reply(ModelRequest(model="m", messages=(), tools=(Schema("f", {}),)))
+        shown = reply.feed(text[:cut]) + reply.feed(text[cut:])
+        rest, found = reply.close()
+        assert (shown + rest, [call.arguments for call in found]) == (answer, calls)
+
+
 @pytest.fixture(scope="module")
 def model_cache(tmp_path_factory):
     asked = os.environ.get("DRIPSTONE_TEST_MODELS")
@@ -201,7 +220,9 @@ def make(embedded):
 
 @pytest.fixture
 def tiny(embedded):
-    return lambda **more: Agent(f"local/{TINY}", **{"output_model": Person} | more)
+    return lambda **more: Agent(
+        f"local/{TINY}", **{"output_model": Person, "max_tokens": 200} | more
+    )
 
 
 def worker_of(model):
@@ -241,6 +262,25 @@ async def test_a_correction(make):
     assert error is None
     assert "reset validation" in outline(events)
     assert Person(**held(events)) == events[-1].result.output
+
+
+async def test_a_tool_round(make):
+    def get_age(name: str) -> dict:
+        """Get a person's age."""
+        asked.append(name)
+        return {"name": name, "age": 57}
+
+    asked, agent = [], make(tools=[get_age], capabilities={"tools": True})
+    events, error = await drain(agent("How old is Tom Reed? Use the get_age tool."))
+    assert error is None
+    assert len(asked) == len(set(asked)) >= 1
+    assert "reset tool" in outline(events)
+    assert Person(**held(events)) == events[-1].result.output
+
+
+async def test_the_answer_as_a_tool_call(tiny):
+    agent = tiny(output_mode="tool", capabilities={"tools": True}, max_tokens=200)
+    assert isinstance((await agent(ONE).collect()).output, Person)
 
 
 async def test_the_token_limit(make):

@@ -7,6 +7,8 @@ A grammar then allows two replies: one call that fits a tool's schema, or the an
 
 import json
 import re
+from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from dripstone.attempts import ToolCall
@@ -15,6 +17,7 @@ from dripstone.model import ModelRequest, Schema
 
 DEFAULT_MAX_TOKENS = 4096  # a small model can repeat itself until its context is full
 _OPEN, _CLOSE = "<tool_call>", "}]</tool_call>"
+_PLAIN_TEXT = "[^<](?s:.*)"  # or a small model imitates the tags around calls and their results
 # Free whitespace is slow to write, and small models get stuck in it.
 _LAYOUT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
@@ -33,7 +36,25 @@ def options_for(request: ModelRequest) -> dict[str, Any]:
         options |= {"grammar_type": "lark", "grammar": _call_or_answer(request)}
     elif request.output_schema:
         options |= {"grammar_type": "json_schema", "grammar": _grammar(request.output_schema)}
+    elif request.messages[-1].role == "tool":
+        options |= {"grammar_type": "regex", "grammar": _PLAIN_TEXT}
     return {**options, **request.params, "stream": True}
+
+
+def repeats_a_call(request: ModelRequest, calls: tuple[ToolCall, ...]) -> bool:
+    """Whether the model asks again for a result that it was given since the user last spoke."""
+    since = takewhile(lambda message: message.role != "user", reversed(request.messages))
+    answered = [message.answers for message in since if message.answers and not message.is_error]
+    return any(
+        (call.name, call.arguments) == (earlier.name, earlier.arguments)
+        for call in calls
+        for earlier in answered
+    )
+
+
+def for_the_answer(request: ModelRequest) -> ModelRequest:
+    """The same request, with no tool left but the one that gives the answer, if there is one."""
+    return replace(request, tools=tuple(t for t in request.tools if t.name == request.output_tool))
 
 
 class Reply:
@@ -103,6 +124,6 @@ def _call_or_answer(request: ModelRequest) -> str:
     if request.tool_choice == "auto" and request.output_schema:
         rules["answer"] = f"%json {_grammar(request.output_schema)}"
     elif request.tool_choice == "auto":
-        rules["TEXT"] = "/[^<](?s:.*)/"
+        rules["TEXT"] = f"/{_PLAIN_TEXT}/"
     lines = [f"{name}: {rule}" for name, rule in rules.items()]
     return "\n".join([f"start: {' | '.join(rules)}", *lines])

@@ -1,18 +1,19 @@
 """The provider for `local/`: passes a request to the engine, and its reply to the run."""
 
 import asyncio
+from dataclasses import replace
 from typing import Any
 
 from dripstone.attempts import Usage
 from dripstone.errors import ProviderError
 from dripstone.model import Capabilities, Finish, ModelRequest, ModelResponse, RunContext
-from dripstone.providers.local.chat import Reply, options_for
+from dripstone.providers.local.chat import Reply, for_the_answer, options_for, repeats_a_call
 from dripstone.providers.local.engine import Call, engine_for
 
 CAPABILITIES = Capabilities(
     dialect="compatible",
     shows_schema=False,
-    tools=False,
+    tools=False,  # they work if switched on, but small models choose badly when to call one
     streams_tools=False,
     images=False,
     documents=False,
@@ -28,6 +29,16 @@ class LocalProvider:
         self.capabilities = capabilities
 
     async def complete(self, request: ModelRequest, context: RunContext) -> ModelResponse:
+        response = await self._generate(request, context)
+        if not repeats_a_call(request, response.tool_calls):
+            return response
+        # A small model that is still offered a tool makes the same call for ever.
+        answer = await self._generate(for_the_answer(request), context)
+        return replace(
+            answer, usage=response.usage and answer.usage and response.usage + answer.usage
+        )
+
+    async def _generate(self, request: ModelRequest, context: RunContext) -> ModelResponse:
         loop = asyncio.get_running_loop()
         # Only `max_tokens` bounds this queue, so that a slow reader never holds up other calls.
         pieces: asyncio.Queue[tuple[str, Any]] = asyncio.Queue()
