@@ -47,6 +47,10 @@ class Pool(Producer):
         self.inbox: asyncio.Queue[tuple[int, Prompt | Exception] | None] = asyncio.Queue()
         """Prompts with their indexes, and then None."""
         self.concurrency = _within_file_limit(options["concurrency"])
+        # A provider that serves few calls at a time would keep the others waiting on their clocks.
+        self.concurrency = min(
+            self.concurrency, getattr(prepared.provider, "max_concurrency", self.concurrency)
+        )
         self.source_error: Exception | None = None
         """What a blocking source raised. The prompts that it did give are finished first."""
         self._prepared = prepared

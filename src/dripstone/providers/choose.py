@@ -26,7 +26,7 @@ def choose_provider(
             f"with one of: {', '.join([*VENDORS, 'local'])}."
         )
     if vendor == "local":
-        from dripstone.providers.local import CAPABILITIES, LocalProvider
+        from dripstone.providers.local.provider import CAPABILITIES, LocalProvider
 
         return LocalProvider(overridden(CAPABILITIES, overrides)), name
     from dripstone.providers.http import HttpProvider

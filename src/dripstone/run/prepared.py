@@ -71,7 +71,11 @@ class PreparedAgent:
         if len(self.tools) < len(settings.tools) or OUTPUT_TOOL in self.tools:
             raise ConfigurationError(f"Give each tool a name of its own, other than {OUTPUT_TOOL}.")
         if (self.tools or settings.output_mode == "tool") and not self.capabilities.tools:
-            raise ConfigurationError(f"{settings.model} cannot call tools. Use a model that can.")
+            raise ConfigurationError(
+                f"{settings.model} cannot call tools.",
+                "use a model that can",
+                Use("capabilities=", 'if it can, say so with {}{{"tools": True}}'),
+            )
         self._mode = settings.output_mode
         self._base = ModelRequest(
             model=self.model,
