@@ -1,6 +1,6 @@
 """From a model string to a provider."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import fields, replace
 from typing import Any, get_args
 
@@ -14,7 +14,7 @@ from dripstone.providers.vendors import VENDORS
 def choose_provider(
     model: str,
     base_url: str | None,
-    api_key: str | None,
+    api_key: str | Callable[[], str | Awaitable[str]] | None,
     overrides: Mapping[str, Any],
     headers: Mapping[str, str],
 ) -> tuple[ModelProvider, str]:
@@ -22,17 +22,22 @@ def choose_provider(
     vendor, _, name = model.partition("/")
     if not name or (vendor not in VENDORS and vendor != "local"):
         raise ConfigurationError(
-            f"{model!r} is not a model string. Write provider/model, such as openai/gpt-4o-mini, "
+            f"{model!r} is not a model string. Write provider/model, such as openai/gpt-6-luna, "
             f"with one of: {', '.join([*VENDORS, 'local'])}."
         )
     if vendor == "local":
         from dripstone.providers.local.provider import CAPABILITIES, LocalProvider
 
         return LocalProvider(overridden(CAPABILITIES, overrides)), name
+    from dripstone.providers.endpoint import Access
     from dripstone.providers.http import HttpProvider
+    from dripstone.providers.ollama import MaybeOllamaProvider, OllamaProvider
 
-    capabilities = overridden(VENDORS[vendor].capabilities_of(name), overrides)
-    return HttpProvider(vendor, base_url, api_key, capabilities, headers), name
+    row = VENDORS[vendor].serving(name)
+    kind = MaybeOllamaProvider if row.may_be_ollama else HttpProvider
+    kind = OllamaProvider if row.protocol == "ollama" else kind
+    capabilities = overridden(row.capabilities_of(name), overrides)
+    return kind(vendor, row, capabilities, Access(base_url, api_key, headers)), name
 
 
 def overridden(capabilities: Capabilities, overrides: Mapping[str, Any]) -> Capabilities:

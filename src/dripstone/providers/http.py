@@ -1,48 +1,102 @@
 """Makes one model call over HTTP. Retrying is the run's business."""
 
 import asyncio
-from collections.abc import Mapping
+import logging
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
-from typing import Any
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
 
 from dripstone.attempts import Usage
-from dripstone.errors import PromptError, ProviderError
-from dripstone.model import ModelRequest, ModelResponse, RunContext
+from dripstone.errors import ConfigurationError, PromptError, ProviderError
+from dripstone.model import Capabilities, ModelRequest, ModelResponse, RunContext
 from dripstone.protocols.failures import connection_lost, failure
-from dripstone.protocols.wire import Decoder, Wire, encode, with_params
-from dripstone.providers.endpoint import Endpoint
+from dripstone.protocols.wire import Body, Decoder, Wire, decode, encode, with_params
+from dripstone.providers.address import base_url
+from dripstone.providers.endpoint import Access, Endpoint
 from dripstone.providers.sessions import session
-from dripstone.providers.vendors import VENDORS
+from dripstone.providers.vendors import Vendor
+
+log = logging.getLogger("dripstone")
 
 MAX_ERROR_BYTES = 64 * 1024
+MAX_LOOK_UP_BYTES = 16 * 1024 * 1024
 LINGER = 0.25  # seconds to wait for the end of a finished reply, to reuse its connection
 _NETWORK_FAULTS = (aiohttp.ClientError, HttpProcessingError, OSError)
+_TOOLS_NEED_NO_REASONING = "set reasoning_effort to 'none'"
 
 
 class HttpProvider:
     def __init__(
-        self,
-        name: str,
-        base_url: str | None,
-        api_key: str | None,
-        capabilities: Any,
-        headers: Mapping[str, str],
+        self, name: str, vendor: Vendor, capabilities: Capabilities, access: Access
     ) -> None:
         self.capabilities = capabilities
-        self._settings = name, VENDORS[name], base_url, api_key, headers
-        self._wire: Wire = import_module(f"dripstone.protocols.{VENDORS[name].protocol}").WIRE
+        self._name, self._vendor, self._access = name, vendor, access
+        module, _, wire = vendor.protocol.partition(":")
+        self._wire: Wire = getattr(import_module(f"dripstone.protocols.{module}"), wire or "WIRE")
+        self._reasons_with_tools = True
 
     @cached_property
     def _endpoint(self) -> Endpoint:
         """Made at the first call, so that an agent can be defined before its key is set."""
-        return Endpoint(*self._settings)
+        return Endpoint(self._name, self._vendor, self._access)
+
+    @property
+    def host(self) -> str:
+        """The server's name, for traces. It is empty while there is no valid address."""
+        if "_endpoint" in vars(self):
+            return self._endpoint.url("").host or ""
+        with suppress(ConfigurationError):
+            return base_url(self._name, self._vendor, self._access.base_url).host or ""
+        return ""
 
     async def complete(self, request: ModelRequest, context: RunContext) -> ModelResponse:
+        # On Chat, some of OpenAI's models take tools only with reasoning off. Their refusal says
+        # which, and a table could not: on Azure a model goes by whatever name its owner chose.
+        if not request.tools or "reasoning_effort" in request.params:
+            return await self._call(request, context)
+        if self._reasons_with_tools:
+            try:
+                return await self._call(request, context)
+            except ProviderError as error:
+                if error.status != 400 or _TOOLS_NEED_NO_REASONING not in error.cause:
+                    raise
+        if self._reasons_with_tools:  # or a concurrent call has said this already
+            self._reasons_with_tools = False
+            log.warning(
+                "%s takes tools on Chat Completions only with reasoning off, so it is now off. "
+                "To have both, use openai/ or azure/.",
+                request.model,
+            )
+        params = {**request.params, "reasoning_effort": "none"}
+        return await self._call(replace(request, params=params), context)
+
+    async def look_up(self, path: str, body: Body | None = None) -> Body:
+        """Ask the server about itself. The answer is empty if it has none to give."""
+        try:
+            async with await self._request(path, encode(body) if body else None) as reply:
+                data = bytearray()
+                await _read_into(data, reply, MAX_LOOK_UP_BYTES)
+            if reply.status == 200:
+                with suppress(ValueError, RecursionError):
+                    return found if isinstance(found := decode(data), dict) else {}
+                return {}
+            error = failure(bytes(data[:MAX_ERROR_BYTES]), reply.status, reply.headers)
+            del data  # it may quote the key
+            if not error.retryable:
+                return {}
+        except _NETWORK_FAULTS as fault:
+            error = _network_error(fault, answered=False)
+        error.args = (self._endpoint.scrub(error.cause),)
+        raise error
+
+    async def _inspect(self, start: bytes) -> None:
+        """Lets a subclass see the first bytes of a reply, before any of it is passed on."""
+
+    async def _call(self, request: ModelRequest, context: RunContext) -> ModelResponse:
         decoder = self._wire.decoder(request, context.limits)
         reply = None
         try:
@@ -62,7 +116,6 @@ class HttpProvider:
         raise error
 
     async def _send(self, request: ModelRequest) -> aiohttp.ClientResponse:
-        endpoint = self._endpoint
         body = self._wire.body(request, self.capabilities)
         try:
             data = encode(with_params(body, request.params) if request.params else body)
@@ -71,10 +124,16 @@ class HttpProvider:
                 f"The request cannot be written as JSON: {str(error)[:200]}. "
                 "Check the prompt's text and model_params."
             ) from None
-        return await (await session()).post(
-            endpoint.url(self._wire.path(request)),
-            data=_Body(data),
-            headers=endpoint.headers,
+        return await self._request(self._wire.path(request), data)
+
+    async def _request(self, path: str, data: bytes | None) -> aiohttp.ClientResponse:
+        endpoint = self._endpoint
+        headers = await endpoint.fresh_headers()
+        return await (await session()).request(
+            "POST" if data else "GET",
+            endpoint.url(path),
+            data=_Body(data) if data else None,
+            headers=headers,
             proxy=endpoint.proxy,
             ssl=endpoint.ssl,
             allow_redirects=False,
@@ -91,9 +150,13 @@ class HttpProvider:
                     await _read_into(body, reply, MAX_ERROR_BYTES)
             raise failure(bytes(body[:MAX_ERROR_BYTES]), reply.status, reply.headers)
         chunk = await read()
+        await self._inspect(chunk)
         # Some servers stream unasked, some never do, and some mislabel what they send.
-        if "event-stream" not in reply.headers.get("Content-Type", "") and not chunk.startswith(
-            (b"data:", b"event:", b":")
+        label = reply.headers.get("Content-Type", "")
+        if not (
+            "event-stream" in label
+            or "ndjson" in label
+            or chunk.startswith((b"data:", b"event:", b":"))
         ):
             body = bytearray(chunk)
             if not await _read_into(body, reply, context.limits.max_line_bytes):
