@@ -14,7 +14,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def no_accounts(monkeypatch):
     """No test may reach a real provider with the developer's own settings."""
     for name in os.environ.copy():
-        if name.endswith(("_API_KEY", "_BASE_URL", "_AUTH_TOKEN", "OPENAI_ENDPOINT", "_AD_TOKEN")):
+        if name.endswith(("_API_KEY", "_BASE_URL", "_TOKEN", "OPENAI_ENDPOINT", "_TOKEN_BEDROCK")):
             monkeypatch.delenv(name)
     monkeypatch.delenv("DRIPSTONE_MODEL", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")

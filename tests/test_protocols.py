@@ -194,12 +194,13 @@ def test_events_are_framed_as_the_standard_says(newline, size):
         ("anthropic", "ANTHROPIC_API_KEY", "/v1/messages", "x-api-key"),
         ("anthropic", "ANTHROPIC_AUTH_TOKEN", "/v1/messages", "authorization"),
         ("google", "GEMINI_API_KEY", "/v1beta/models/m:generateContent", "x-goog-api-key"),
-        ("azure", "AZURE_OPENAI_API_KEY", "/openai/v1/chat/completions", "api-key"),
+        ("azure", "AZURE_OPENAI_API_KEY", "/openai/v1/responses", "api-key"),
+        ("azure-chat", "AZURE_OPENAI_API_KEY", "/openai/v1/chat/completions", "api-key"),
         ("groq", "GROQ_API_KEY", "/openai/v1/chat/completions", "authorization"),
         ("deepseek", "DEEPSEEK_API_KEY", "/chat/completions", "authorization"),
         *(
             (name, f"{name.upper()}_API_KEY", "/v1/chat/completions", "authorization")
-            for name in ("openrouter", "mistral", "together", "xai", "ollama", "vllm", "llamacpp")
+            for name in ("openrouter", "mistral", "together", "xai", "vllm", "llamacpp")
         ),
     ],
 )
@@ -217,7 +218,7 @@ async def test_each_vendor_reads_its_own_variables(
     (request,) = server.requests
     assert (request.path, request.headers[header].removeprefix("Bearer ")) == (path, KEY)
     assert "In whole years" in json.dumps(request.body)
-    assert request.body.get("store") is (False if name == "openai" else None)
+    assert request.body.get("store") is (False if name in ("openai", "azure") else None)
 
 
 async def test_any_compatible_server_is_sent_no_vendors_key(server, monkeypatch):
@@ -279,7 +280,7 @@ async def test_reasoning_goes_back_to_a_compatible_server_under_its_own_name(ser
         ("deepseek/m", lambda: Image(PNG), "takes no images"),
         ("ollama/m", lambda: Document(PDF), "takes no documents"),
         ("chat", lambda: Document("https://example.org/a.pdf"), "no document by URL"),
-        ("messages", lambda: Image(PNG + bytes(4_000_000)), "Scale it down"),
+        ("messages", lambda: Image(PNG + bytes(8_000_000)), "Scale it down"),
         ("messages", lambda: Document(PDF + bytes(25_000_000)), "Split them up"),
         ("gemini", lambda: Image("https://example.org/photo"), "media_type"),
         ("chat", lambda: Image(PDF), "not a JPEG"),

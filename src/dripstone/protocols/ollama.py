@@ -123,6 +123,7 @@ class OllamaDecoder(Decoder):
             opened = self.open_call(function["name"], call.get("id"))
             self.add_arguments(opened, function.get("arguments") or {})
         if event.get("done"):
+            self.identify(event.get("model"), None)
             read, written = event.get("prompt_eval_count"), event.get("eval_count")
             self.usage = Usage(int(read or 0), int(written or 0), unreported=read is None)
             self._reason, self.ended = str(event.get("done_reason") or "stop"), True

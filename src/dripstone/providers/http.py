@@ -11,7 +11,7 @@ import aiohttp
 from aiohttp.http import HttpProcessingError
 
 from dripstone.attempts import Usage
-from dripstone.errors import ConfigurationError, PromptError, ProviderError
+from dripstone.errors import ConfigurationError, PromptError, ProviderError, RefusalError
 from dripstone.model import Capabilities, ModelRequest, ModelResponse, RunContext
 from dripstone.protocols.failures import connection_lost, failure
 from dripstone.protocols.wire import Body, Decoder, Wire, decode, encode, with_params
@@ -86,7 +86,7 @@ class HttpProvider:
                 return {}
             error = failure(bytes(data[:MAX_ERROR_BYTES]), reply.status, reply.headers)
             del data  # it may quote the key
-            if not error.retryable:
+            if isinstance(error, RefusalError) or not error.retryable:
                 return {}
         except _NETWORK_FAULTS as fault:
             error = _network_error(fault, answered=False)
@@ -99,12 +99,13 @@ class HttpProvider:
     async def _call(self, request: ModelRequest, context: RunContext) -> ModelResponse:
         decoder = self._wire.decoder(request, context.limits)
         reply = None
+        error: ProviderError | RefusalError
         try:
             reply = await self._send(request)
             return await self._read(reply, decoder, context)
         except _NETWORK_FAULTS as fault:
             error = _network_error(fault, answered=reply is not None)
-        except ProviderError as raised:
+        except (ProviderError, RefusalError) as raised:
             error = raised.with_traceback(None)  # its frames hold the server's words unscrubbed
             error.__context__ = None
         finally:
@@ -148,7 +149,9 @@ class HttpProvider:
             with suppress(*_NETWORK_FAULTS):
                 async with asyncio.timeout(2):
                     await _read_into(body, reply, MAX_ERROR_BYTES)
-            raise failure(bytes(body[:MAX_ERROR_BYTES]), reply.status, reply.headers)
+            raise failure(
+                bytes(body[:MAX_ERROR_BYTES]), reply.status, reply.headers, decoder.request
+            )
         chunk = await read()
         await self._inspect(chunk)
         # Some servers stream unasked, some never do, and some mislabel what they send.

@@ -209,8 +209,11 @@ VENDORS = {
     ),
     "openrouter": replace(
         _compatible("OPENROUTER", "https://openrouter.ai/api", "/v1", documents=True),
-        # It passes the schema on as it is, so Anthropic's rules hold.
-        by_model={"anthropic/": {"dialect": "anthropic", "prompt_cache": "marks"}},
+        # It passes the schema on as it is, so the rules of the model's own vendor hold.
+        by_model={
+            "anthropic/": {"dialect": "anthropic", "prompt_cache": "marks"},
+            "google/": {"dialect": "gemini"},
+        },
     ),
     "groq": _compatible(
         "GROQ",

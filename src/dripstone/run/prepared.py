@@ -134,5 +134,5 @@ class PreparedAgent:
 
 
 def _listed_price(vendor: str, model: str, params: dict[str, Any]) -> Listed | None:
-    price_list = getattr(VENDORS.get(vendor), "price_list", "")
+    price_list = VENDORS[vendor].price_list if vendor in VENDORS else ""
     return Listed(price_list, model, params.get("service_tier")) if price_list else None

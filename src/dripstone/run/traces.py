@@ -23,6 +23,9 @@ CAPTURE_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _PROVIDER_NAMES = {
     "openai-chat": "openai",
     "azure": "azure.ai.openai",
+    "azure-chat": "azure.ai.openai",
+    "bedrock": "aws.bedrock",
+    "vertex": "gcp.vertex_ai",
     "google": "gcp.gemini",
     "mistral": "mistral_ai",
     "xai": "x_ai",
