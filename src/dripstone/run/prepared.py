@@ -73,7 +73,11 @@ class PreparedAgent:
         if len(self.tools) < len(settings.tools) or OUTPUT_TOOL in self.tools:
             raise ConfigurationError(f"Give each tool a name of its own, other than {OUTPUT_TOOL}.")
         if (self.tools or settings.output_mode == "tool") and not self.capabilities.tools:
-            raise ConfigurationError(f"{settings.model} cannot call tools. Use a model that can.")
+            raise ConfigurationError(
+                f"{settings.model} cannot call tools.",
+                "use a model that can",
+                Use("capabilities=", 'if it can, say so with {}{{"tools": True}}'),
+            )
         self._mode = settings.output_mode
         self._base = ModelRequest(
             model=self.model,
@@ -138,5 +142,5 @@ class PreparedAgent:
 
 
 def _listed_price(vendor: str, model: str, params: dict[str, Any]) -> Listed | None:
-    price_list = getattr(VENDORS.get(vendor), "price_list", "")
+    price_list = VENDORS[vendor].price_list if vendor in VENDORS else ""
     return Listed(price_list, model, params.get("service_tier")) if price_list else None
