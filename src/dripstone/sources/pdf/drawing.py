@@ -1,0 +1,93 @@
+"""What a page holds besides text: ruled lines, pictures, and letters drawn as shapes."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from dripstone.sources.pdf.lines import Box
+
+_THIN = 3  # points
+_MOST_IN_A_STAMP = 300  # characters, spaces apart
+
+
+class Drawing:
+    def __init__(self, page: pdfium.PdfPage) -> None:
+        self.rules: list[Box] = []
+        """Lines, and the sides of rectangles, in PDF's axes."""
+        self._page = page
+        self._texts: list[Any] = []
+        self._paths: list[Any] = []
+        self._covered = 0.0  # the share of the page that is under pictures
+        self._outlined = 0.0  # about how many letters are drawn as shapes
+        self._has_shapes = False
+        area = page.get_width() * page.get_height()
+        sides = [ctypes.c_float() for _ in range(4)]
+        for item, kind, matrix in self._items(page.raw, None, 0):
+            if kind == raw.FPDF_PAGEOBJ_TEXT:
+                self._texts.append(item)
+                continue
+            raw.FPDFPageObj_GetBounds(item, *sides)
+            box: Box = sides[0].value, sides[1].value, sides[2].value, sides[3].value
+            left, bottom, right, top = box = matrix.on_rect(*box) if matrix else box
+            if kind == raw.FPDF_PAGEOBJ_IMAGE:
+                self._covered += (right - left) * (top - bottom) / area
+            elif kind == raw.FPDF_PAGEOBJ_PATH:
+                self._paths.append(item)
+                segments = raw.FPDFPath_CountSegments(item)
+                if min(right - left, top - bottom) < _THIN and segments <= 5:
+                    self.rules.append(box)
+                elif segments in (4, 5):
+                    self.rules += [(x, bottom, x, top) for x in (left, right)]
+                    self.rules += [(left, y, right, y) for y in (bottom, top)]
+                elif segments > 8:
+                    self._has_shapes = True
+                    self._outlined += segments / 25 if top - bottom < 30 else 0
+
+    @property
+    def has_picture(self) -> bool:
+        """Whether there is one larger than a logo, whose text nobody has recognised."""
+        return self._covered > 0.03 and not self._has_hidden_text()
+
+    def is_scan(self, typed: int) -> bool:
+        """Whether the page says more in pictures than in its `typed` characters."""
+        if not typed:
+            return self._covered > 0 or self._has_shapes
+        if self._outlined > max(typed, 50):
+            return True
+        most = _MOST_IN_A_STAMP if self._covered > 0.5 else _MOST_IN_A_STAMP / 5
+        return typed < most and self._covered > 0.15 and self.has_picture and self._has_detail()
+
+    def _has_hidden_text(self) -> bool:
+        """A scanner that has recognised the text lays it invisibly over the picture."""
+        modes = [*map(raw.FPDFTextObj_GetTextRenderMode, self._texts)]
+        return modes.count(raw.FPDF_TEXTRENDERMODE_INVISIBLE) > len(modes) / 2
+
+    def _has_detail(self) -> bool:
+        """Whether the pictures have sharp marks in mid-page, where a letterhead leaves room."""
+        from PIL import ImageFilter
+
+        for item in self._texts + self._paths:
+            raw.FPDFPageObj_SetIsActive(item, False)
+        scale = 800 / max(self._page.get_size())
+        with closing(self._page.render(scale, draw_annots=False, may_draw_forms=False)) as bitmap:
+            edges = bitmap.to_pil().convert("L").filter(ImageFilter.FIND_EDGES)
+        width, height = edges.size
+        middle = edges.crop((width // 12, height // 6, width * 11 // 12, height * 5 // 6))
+        return bool(sum(middle.histogram()[120:]) > middle.width * middle.height / 1000)
+
+    def _items(self, parent: Any, matrix: Any, depth: int) -> Iterator[tuple[Any, int, Any]]:
+        """Every object, with the matrix that places it if it is inside a group (an XObject)."""
+        count = raw.FPDFFormObj_CountObjects if depth else raw.FPDFPage_CountObjects
+        get = raw.FPDFFormObj_GetObject if depth else raw.FPDFPage_GetObject
+        for at in range(count(parent)):
+            kind = raw.FPDFPageObj_GetType(item := get(parent, at))
+            if kind == raw.FPDF_PAGEOBJ_FORM:
+                raw.FPDFPageObj_GetMatrix(item, own := raw.FS_MATRIX())
+                inner = pdfium.PdfMatrix.from_raw(own)
+                yield from self._items(item, inner.multiply(matrix) if matrix else inner, depth + 1)
+            else:
+                yield item, kind, matrix

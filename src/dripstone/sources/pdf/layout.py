@@ -1,0 +1,88 @@
+"""Writes positioned words as paragraphs and tables."""
+
+import re
+from collections.abc import Sequence
+
+from dripstone.sources.content import PageWriter, line_of
+from dripstone.sources.pdf.columns import regions_of
+from dripstone.sources.pdf.lines import Box, Line, Rules, Word, lines_of
+from dripstone.sources.pdf.tables import Column, columns_of, lines_up, rows_of, table_end
+
+_FIGURE = re.compile(r"(?<![^\W_])\d").search
+
+
+class Layout:
+    """Takes a document's pages in order, since a table may go on from the page before."""
+
+    def __init__(self) -> None:
+        self._tables: list[tuple[list[Column], list[str]]] = []  # columns and header
+
+    def write(self, writer: PageWriter, words: Sequence[Word], ruled: Sequence[Box] = ()) -> None:
+        rules = Rules(ruled)
+        earlier, self._tables = self._tables, []
+        for lines in regions_of(lines_of(words, rules), rules):
+            at, above = 0, None
+            while at < len(lines):
+                line = lines[at]
+                end = table_end(lines, at) if len(line.cells) > 1 else at + 1
+                if len(line.cells) > 1 and self._table(writer, lines[at:end], rules, earlier):
+                    at, above = end, None
+                    continue
+                is_close = above and line.base - above.base < 1.7 * min(line.size, above.size)
+                writer.paragraph(
+                    line_of([c.text for c in line.cells]), "\n" if is_close else "\n\n"
+                )
+                at, above = at + 1, line
+
+    def _table(
+        self,
+        writer: PageWriter,
+        lines: list[Line],
+        rules: Rules,
+        earlier: list[tuple[list[Column], list[str]]],
+    ) -> bool:
+        """Writes the lines as a table, unless they are too few to be one."""
+        columns, header = columns_of(lines), None
+        for known, names in reversed(earlier):
+            if continued := _continued(columns, known, lines[0].size):
+                columns, header = continued, names
+                break
+        if header is None and sum(len(line.cells) > 1 for line in lines) < 2:
+            return False
+        rows = rows_of(lines, columns, rules)
+        if header is None:
+            header_rows = _header_rows(rows)
+        else:
+            # A new table in the same place shows itself by having names above its figures.
+            is_named = _header_rows(rows) and any(_FIGURE(c) for row in rows for c in row)
+            header_rows = _header_rows(rows) if is_named else int(rows[0] == header)
+        self._tables.append((columns, rows[0] if header_rows else header or []))
+        writer.table(rows, header_rows)
+        return True
+
+
+def _header_rows(rows: list[list[str]]) -> int:
+    """A header has names or years, and may be under a sparser row that groups its columns."""
+
+    def has_figures(row: list[str]) -> bool:
+        return any(_FIGURE(c) and not re.fullmatch(r"(.*\s)?(19|20)\d\d", c) for c in row)
+
+    if len(rows) < 2 or has_figures(rows[0]):
+        return 0
+    is_grouped = 2 * sum(map(bool, rows[0])) <= sum(map(bool, rows[1]))
+    return 2 if is_grouped and len(rows) > 2 and not has_figures(rows[1]) else 1
+
+
+def _continued(columns: list[Column], known: list[Column], size: float) -> list[Column] | None:
+    """The columns among those of an earlier table, if they fit, so that empty ones are kept."""
+    result = [Column(column.left, column.right) for column in known]
+    aligned = 0
+    for column in columns:
+        overlaps = [min(column.right, k.right) - max(column.left, k.left) for k in known]
+        place = result[overlaps.index(max(overlaps))]
+        if sum(overlap > 0 for overlap in overlaps) > 1 or place.texts.keys() & column.texts:
+            return None
+        aligned += max(overlaps) > column.right - column.left - 1 or lines_up(column, place, size)
+        place.texts |= column.texts
+        place.left, place.right = min(place.left, column.left), max(place.right, column.right)
+    return result if aligned >= 0.6 * len(columns) and 2 * len(columns) >= len(known) else None

@@ -1,0 +1,150 @@
+"""Words into lines, and a line into cells. Distances are judged against the size of the type."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from operator import attrgetter
+
+Box = tuple[float, float, float, float]
+ADDED = -1
+"""The `order` of a word that is not in the page's own text, such as a form's value."""
+
+AMOUNT = re.compile(r"(?:[^\W\d]{1,3}\W)?\W*\d[\W\d]*(?:[^\W\d]{1,3})?").fullmatch
+"""A number or a date, perhaps with a currency, a unit or a month."""
+
+_MARKER = re.compile(r"[\u2022\u25aa\u25cf\u25e6\u2610-\u2612]|\[[x ]\]").fullmatch
+_NUMBERING = re.compile(r"[-*\u2013]|\(?(?:\d{1,2}|[a-z]|[ivx]+)[.)]").fullmatch
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]").search
+
+
+@dataclass(slots=True)
+class Word:
+    left: float
+    right: float
+    base: float
+    """Its baseline, which grows down the page."""
+    size: float
+    text: str
+    order: int
+    """When it was drawn."""
+    is_spaced: bool = True
+    """Whether a space is known to follow it."""
+
+
+class Cell:
+    """Words that stand close together on a line."""
+
+    __slots__ = ("left", "right", "text", "words")
+
+    def __init__(self, words: list[Word]) -> None:
+        self.words, self.left, self.right = words, words[0].left, words[-1].right
+        self.text = words[0].text
+        for before, word in pairwise(words):
+            touches = -0.3 < (word.left - before.right) / word.size < 0.12
+            is_joined = touches and not before.is_spaced and word.order != ADDED
+            self.text += word.text if is_joined else " " + word.text
+        if not self.text.isascii() and _RIGHT_TO_LEFT(self.text):
+            self.text = " ".join(_from_the_right(words))
+
+
+@dataclass(slots=True)
+class Line:
+    base: float
+    size: float
+    cells: list[Cell]
+    walls: list[float]
+    """Where upright rules pass through it."""
+
+    @property
+    def words(self) -> list[Word]:
+        return [word for cell in self.cells for word in cell.words]
+
+
+class Rules:
+    """The lines ruled on a page."""
+
+    def __init__(self, boxes: Sequence[Box]) -> None:
+        self._down = [((x0 + x1) / 2, y0, y1) for x0, y0, x1, y1 in boxes if y1 - y0 > x1 - x0 + 3]
+        self._across = sorted(
+            ((y0 + y1) / 2, x0, x1) for x0, y0, x1, y1 in boxes if x1 - x0 > y1 - y0 + 3
+        )
+
+    def crossing(self, base: float, size: float) -> list[float]:
+        """Where upright rules pass through a line of text, from left to right."""
+        high, low = base - size * 0.6, base
+        return sorted({round(x) for x, top, bottom in self._down if top < high and low < bottom})
+
+    def parts(self, upper: Line, lower: Line, x: float) -> bool:
+        """Whether a rule runs between two lines at this point."""
+        start = bisect_left(self._across, (upper.base,))
+        end = bisect_left(self._across, (lower.base - lower.size / 2,))
+        # A rule no longer than the text above it is an underline.
+        return any(
+            left <= x <= right
+            and not any(abs(c.left - left) + abs(c.right - right) < 3 for c in upper.cells)
+            for _, left, right in self._across[start:end]
+        )
+
+
+def lines_of(words: Iterable[Word], rules: Rules) -> list[Line]:
+    groups: list[list[Word]] = []
+    leaders: list[Word] = []  # the largest word of each line, so that superscripts stay in it
+    for word in sorted(words, key=attrgetter("base")):
+        if leaders and word.base - leaders[-1].base < _reach(word.size, leaders[-1].size):
+            groups[-1].append(word)
+            if word.size > leaders[-1].size:
+                leaders[-1] = word
+        else:
+            groups.append([word])
+            leaders.append(word)
+    lines = []
+    for leader, group in zip(leaders, groups, strict=True):
+        walls = rules.crossing(leader.base, leader.size)
+        lines.append(Line(leader.base, leader.size, _cells_of(group, walls), walls))
+    return lines
+
+
+def _reach(one: float, other: float) -> float:
+    return 0.4 * one if one == other else min(0.5 * max(one, other), 0.75 * min(one, other))
+
+
+def _cells_of(words: list[Word], walls: list[float]) -> list[Cell]:
+    words.sort(key=attrgetter("left"))
+    groups = [[words[0]]]
+    for before, word in pairwise(words):
+        gap = (word.left - before.right) / min(word.size, before.size)
+        if walls and bisect_left(walls, before.right - 1.5) < bisect_left(walls, word.left + 1.5):
+            is_apart = gap > 0.1 or before.is_spaced
+        else:
+            is_apart = gap > 0.4 and _is_break(before, word, gap)
+        if is_apart:
+            groups.append([])
+        groups[-1].append(word)
+    if len(groups) == 2 and len(groups[0]) == 1 and not walls and _NUMBERING(words[0].text):
+        groups = [words]
+    return [Cell(group) for group in groups]
+
+
+def _is_break(before: Word, word: Word, gap: float) -> bool:
+    """Whether a gap that is wider than a usual space parts two cells."""
+    if gap < 0.75:  # a typewriter's space is 0.6
+        return abs(gap - 0.6) > 0.02 and bool(AMOUNT(before.text) and AMOUNT(word.text))
+    if _MARKER(before.text):
+        return gap > 3
+    # Justifying prose stretches its spaces.
+    is_next = 0 < word.order - before.order <= len(before.text) + 1
+    is_prose = word.text[0].islower() or before.text[-1] in ".,;:?!" or before.text.islower()
+    return not (gap < 1.5 and is_next and is_prose and word.text[0].isalpha())
+
+
+def _from_the_right(words: list[Word]) -> list[str]:
+    """Hebrew and Arabic words run leftward, but the Latin words among them do not."""
+    runs: list[list[str]] = [[]]
+    for word in words:
+        if _RIGHT_TO_LEFT(word.text):
+            runs += [[word.text], []]
+        else:
+            runs[-1].append(word.text)
+    return [text for run in reversed(runs) for text in run]

@@ -1,0 +1,193 @@
+"""Finds where a table ends, which column each cell is in, and which lines make one row.
+
+Columns come from the fullest lines first, so a title that spans several cannot merge them, and a
+sparse line finds its columns waiting. Ruled lines help where they are, but none are needed.
+"""
+
+import re
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import median
+
+from dripstone.sources.pdf.lines import AMOUNT, Cell, Line, Rules
+
+_DIGIT = re.compile(r"\d").search
+
+
+@dataclass(slots=True)
+class Column:
+    left: float
+    right: float
+    texts: dict[int, str] = field(default_factory=dict)
+    """By the number of the line."""
+
+    def add(self, at: int, text: str) -> None:
+        self.texts[at] = f"{self.texts[at]} {text}" if at in self.texts else text
+
+
+def table_end(lines: list[Line], start: int) -> int:
+    """Where the table ends that begins at this line of several cells."""
+    fullest, end, pitch = lines[start], start + 1, 0.0
+    for at in range(start + 1, len(lines)):
+        above, line = lines[at - 1], lines[at]
+        step = (line.base - above.base) / min(line.size, above.size)
+        if len(line.walls) > 2 and line.walls == above.walls and step < 2.5:  # in the same grid
+            end, pitch = at + 1, max(step, pitch)
+            fullest = max(fullest, line, key=lambda each: len(each.cells))
+            continue
+        spans = _spans(line, fullest)
+        if len(line.cells) == 1:
+            is_wrapped = step < 1.35 or line.cells[0].left > fullest.cells[0].right
+            is_label = (
+                line.cells[0].text.endswith(":") and line.cells[0].left < fullest.cells[0].right
+            )
+            if step > max(3.0, pitch + 0.5) or (spans and at > end) or is_label:
+                break
+            if at == end and is_wrapped and not spans and step < max(1.7, pitch + 0.1):
+                end = at + 1
+            continue
+        known = fullest.cells + lines[end - 1].cells
+        aligned = sum(any(lines_up(c, k, line.size) for k in known) for c in line.cells)
+        is_set_off = step > (pitch + 0.7 if pitch else 2.5) or at > end
+        if spans or _spans(fullest, line):
+            needed = 0.75 if is_set_off else 0.5 if pitch and step > 1.5 else 0
+        else:
+            needed = 0.5 if is_set_off and (pitch or step > 4.5) else 0
+        is_new_header = (
+            step > 1.8
+            and len(line.cells) > len(fullest.cells)
+            and any(_DIGIT(cell.text) for cell in fullest.cells)
+            and not any(_DIGIT(cell.text) for cell in line.cells)
+        )
+        if step > max(6.0, pitch + 1) or aligned < needed * len(line.cells) or is_new_header:
+            break
+        end, pitch = at + 1, max(step, pitch)
+        if len(line.cells) >= len(fullest.cells):
+            fullest = line
+    return end
+
+
+def lines_up(one: Cell | Column, other: Cell | Column, size: float) -> bool:
+    """Whether they share a left edge, a right edge or a middle."""
+    left, right = one.left - other.left, one.right - other.right
+    return min(abs(left), abs(right), abs(left + right) / 2) < size / 2
+
+
+def _spans(line: Line, other: Line) -> bool:
+    """Whether a cell of the line reaches over two cells of the other."""
+    lefts, rights = [c.left for c in other.cells], [c.right for c in other.cells]
+    return any(bisect_left(lefts, c.right) - bisect_right(rights, c.left) > 1 for c in line.cells)
+
+
+def columns_of(lines: list[Line]) -> list[Column]:
+    columns: list[Column] = []
+    for at in sorted(range(len(lines)), key=lambda at: -len(lines[at].cells)):
+        cells = lines[at].cells[::-1]
+        while cells:
+            cell = cells.pop()
+            first = bisect_right(columns, cell.left, key=lambda column: column.right)
+            last = bisect_left(columns, cell.right, key=lambda column: column.left)
+            if first >= last:
+                columns.insert(first, Column(cell.left, cell.right))
+            elif last - first == 1 and len(lines[at].cells) > 1:
+                column = columns[first]
+                column.left, column.right = (
+                    min(column.left, cell.left),
+                    max(column.right, cell.right),
+                )
+            elif last - first > 1 and (halves := _halves(cell, columns[first], columns[first + 1])):
+                cells += halves[::-1]
+                continue
+            columns[first].add(at, cell.text)
+    return _under_headers(columns, lines)
+
+
+def _halves(cell: Cell, one: Column, other: Column) -> list[Cell]:
+    """A cell that is really two, set so close that only their columns tell them apart."""
+    for at, (before, word) in enumerate(pairwise(cell.words), 1):
+        if max(before.right - other.left, one.right - word.left) < word.size / 3:
+            halves = [Cell(cell.words[:at]), Cell(cell.words[at:])]
+            if lines_up(halves[0], one, word.size) and (
+                lines_up(halves[1], other, word.size / 2)
+                or word.left - before.right > word.size / 2
+            ):
+                return halves
+    return []
+
+
+def _under_headers(columns: list[Column], lines: list[Line]) -> list[Column]:
+    """Joins a header to its values where, being aligned differently, they do not overlap."""
+    amounts = (at for at, line in enumerate(lines[:5]) if any(AMOUNT(c.text) for c in line.cells))
+    body = next(amounts, 1) or 1  # the first line below the header
+    bare = sum(min(column.texts) >= body for column in columns)
+    lone = [column for column in columns if max(column.texts) < body]
+    for column in lone:
+        at, last = columns.index(column), max(column.texts)
+        # The first column may hold the rows' names, which need no header.
+        for near in (at - 1, at + 1) if at > 1 or bare == len(lone) else (at + 1, at - 1):
+            if not 0 <= near < len(columns):
+                continue
+            other = columns[near]
+            left, right = min(column.left, other.left), max(column.right, other.right)
+            is_free = min(other.texts) > last or (last == body - 1 and last not in other.texts)
+            if (
+                is_free
+                and not other.texts.keys() & column.texts
+                and not any(left + 2 < wall < right - 2 for wall in lines[last].walls)
+            ):
+                other.left, other.right = left, right
+                other.texts |= column.texts
+                del columns[at]
+                break
+    return columns
+
+
+def rows_of(lines: list[Line], columns: list[Column], rules: Rules) -> list[list[str]]:
+    """The cells' texts, with the lines of a wrapped cell joined."""
+    texts = [[column.texts.get(at, "") for column in columns] for at in range(len(lines))]
+    steps = [(b.base - a.base) / max(a.size, b.size) for a, b in pairwise(lines)]
+    ruled = [rules.parts(a, b, b.cells[0].left + 1) for a, b in pairwise(lines)]
+    unruled = [pair for pair, is_ruled in zip(pairwise(texts), ruled, strict=True) if not is_ruled]
+    # Rules may part every row, or only the header, the total or groups of rows.
+    rules_part_rows = (
+        any(ruled)
+        and not any(_clash(*pair) for pair in unruled)
+        and (sum(ruled) > 2 or not any(all(a) and all(b) for a, b in unruled))
+    )
+    full = [step for step, row in zip(steps, texts[1:], strict=True) if row[0] and any(row[1:])]
+    pitch = median(full or steps or [0])
+    rows = texts[:1]
+    for at, cells in enumerate(texts[1:]):
+        row, step = rows[-1], steps[at]
+        filled = [n for n, text in enumerate(cells) if text]
+        is_remainder = len(filled) < sum(map(bool, row)) and all(row[n] for n in filled)
+        is_nearer_next = at + 1 < len(steps) and steps[at + 1] < 0.8 * step
+        is_boxed = len(lines[at + 1].walls) > 2
+        if ruled[at] or _clash(row, cells) or step > 2.5:
+            is_wrapped = False
+        elif step < 0.9 or (rules_part_rows and is_boxed):
+            is_wrapped = True
+        elif rules_part_rows and sum(ruled) > 2 and step < 1.7:
+            is_wrapped = is_remainder or not any(AMOUNT(cells[n]) and row[n] for n in filled)
+        elif step < min(1.5, 0.85 * pitch):
+            is_wrapped = is_remainder or not any(map(_DIGIT, row + cells))
+        else:
+            is_more = not cells[0] or (len(filled) == 1 and cells[0][0].islower())
+            is_wrapped = (
+                is_remainder
+                and is_more
+                and not is_nearer_next
+                and (len(filled) == 1 or step < 1.35)
+                and not any(AMOUNT(row[n]) for n in filled)
+            )
+        if is_wrapped:
+            rows[-1] = [f"{a} {b}".strip() for a, b in zip(row, cells, strict=True)]
+        else:
+            rows.append(cells)
+    return rows
+
+
+def _clash(one: list[str], other: list[str]) -> bool:
+    """Whether both have a number in the same column, which makes them two rows."""
+    return any(AMOUNT(a) and AMOUNT(b) for a, b in zip(one, other, strict=True))

@@ -1,0 +1,66 @@
+"""Images. One that every provider takes goes as it is, and any other is converted."""
+
+import io
+from collections.abc import Iterator
+from functools import partial
+
+from PIL import Image as Pillow
+from PIL import ImageOps
+
+from dripstone.media import Image
+from dripstone.sources.content import Page
+from dripstone.sources.file import File
+
+MAX_PIXELS = 80_000_000
+_LONGEST_SIDE = 4000  # of a converted image; providers refuse or shrink much larger ones
+_ORIENTATION = 0x0112  # the EXIF tag
+
+
+def read(file: File) -> Iterator[Page]:
+    try:
+        picture = Pillow.open(io.BytesIO(file.data))
+    except (Pillow.DecompressionBombError, Pillow.DecompressionBombWarning):
+        raise file.error(f"It has over {MAX_PIXELS:,} pixels.", "make it smaller") from None
+    except Pillow.UnidentifiedImageError:
+        raise file.error("It is a damaged image.", "save it again") from None
+    # A TIFF's frames are pages. Other formats' frames are an animation or a preview.
+    count = getattr(picture, "n_frames", 1) if picture.format == "TIFF" else 1
+    file.require_pages(count)
+    for at in range(count):
+        picture.seek(at)
+        label = f"page {at + 1}" if count > 1 else ""
+        if picture.width * picture.height > MAX_PIXELS:
+            raise file.error(f"It has over {MAX_PIXELS:,} pixels.", "make it smaller", where=label)
+        yield Page("", label=label, scan=partial(_draw, file, at, label))
+
+
+def encoded(picture: Pillow.Image, name: str) -> Image:
+    """As PNG if it is black and white, and otherwise as JPEG, which is far smaller for scans."""
+    buffer = io.BytesIO()
+    flat = flattened(picture)
+    flat.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    flat.save(buffer, "PNG" if picture.mode == "1" else "JPEG", quality=90)
+    return Image(buffer.getvalue(), name=name)
+
+
+def flattened(picture: Pillow.Image) -> Pillow.Image:
+    """With eight bits to a colour, on white paper."""
+    if picture.mode.startswith("I"):  # converting would clip sixteen bits, not scale them
+        return picture.convert("I").point(lambda value: value / 256).convert("L")
+    if picture.has_transparency_data:
+        paper = Pillow.new("RGBA", picture.size, "white")
+        picture = Pillow.alpha_composite(paper, picture.convert("RGBA"))
+    return picture.convert("L" if picture.mode in ("1", "L") else "RGB")
+
+
+def _draw(file: File, at: int, label: str) -> Image:
+    try:
+        picture = Pillow.open(io.BytesIO(file.data))
+        picture.seek(at)
+        # A camera may store a photo on its side with a tag to say so, which models ignore.
+        if Image.type_of(file.data) and picture.getexif().get(_ORIENTATION, 1) == 1:
+            picture.load()  # so that damage is named here, and not by the provider
+            return Image(file.data, name=file.name)
+        return encoded(ImageOps.exif_transpose(picture), file.name)
+    except Exception as error:
+        raise file.error(f"It is damaged ({error}).", "save it again", where=label) from error
