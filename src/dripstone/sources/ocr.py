@@ -8,27 +8,31 @@ from functools import cache
 from statistics import median
 from typing import Any
 
+from PIL import Image as Pillow
+
 from dripstone.sources.content import Page, PageWriter
 from dripstone.sources.pdf.layout import Layout
 from dripstone.sources.pdf.lines import Word
+from dripstone.sources.picture import flattened
+
+Corners = list[tuple[float, float]]
+"""Of a box, clockwise from the top left."""
 
 _LOCK = threading.Lock()  # the engine keeps state between its steps, and uses every core anyway
 
 
 def text_in(page: Page) -> str:
     """All that a scanned page says, typed or not. Raises `ImportError` without the extra `ocr`."""
-    from PIL import Image as Pillow
-
-    from dripstone.sources.picture import flattened
-
     assert page.scan is not None
     with _LOCK:
         engine = _engine()
-        found = engine(flattened(Pillow.open(io.BytesIO(page.scan().data))).convert("RGB"))
-    if not found.txts:
-        return page.text
+        picture = flattened(Pillow.open(io.BytesIO(page.scan().data))).convert("RGB")
+        found = engine(picture, use_det=True, use_cls=True, use_rec=True)
+        if not getattr(found, "txts", None):
+            return page.text
+        boxes = _upright(found.boxes.tolist(), found.txts, picture)
     writer = PageWriter()
-    Layout().write(writer, _words(found.boxes.tolist(), found.txts))
+    Layout().write(writer, _words(boxes, found.txts))
     # What was typed is exact, and a note's text is not in the picture at all.
     seen = "".join("".join(found.txts).split())
     missed = [line for line in page.text.splitlines() if "".join(line.split()) not in seen]
@@ -36,8 +40,23 @@ def text_in(page: Page) -> str:
     return writer.page().text
 
 
-def _words(boxes: list[list[list[float]]], texts: list[str]) -> list[Word]:
-    """Each box has four corners, clockwise from the top left."""
+def _upright(boxes: list[Corners], texts: list[str], picture: Pillow.Image) -> list[Corners]:
+    """The engine reads each line whichever way up it is, but leaves its box as it lies."""
+    longest = [boxes[at] for at in sorted(range(len(texts)), key=lambda at: -len(texts[at]))[:7]]
+    tall = sum(math.dist(a, d) > 1.5 * math.dist(a, b) for a, b, _, d in longest)
+    turns = int(tall > len(longest) / 2)  # quarter turns to the left
+    inverted = 0
+    for box in longest:
+        xs, ys = zip(*box, strict=True)
+        line = picture.crop((min(xs), min(ys), max(xs), max(ys))).rotate(90 * turns, expand=True)
+        [(angle, _)] = _engine()(line, use_det=False, use_cls=True, use_rec=False).cls_res
+        inverted += angle == "180"
+    for _ in range(turns + 2 * (inverted > 0.6 * len(longest))):
+        boxes = [[(y, -x) for x, y in box[1:] + box[:1]] for box in boxes]
+    return boxes
+
+
+def _words(boxes: list[Corners], texts: list[str]) -> list[Word]:
     # Paper is seldom scanned straight, and one degree moves a row's end onto the next row.
     widest = sorted(boxes, key=lambda box: box[0][0] - box[1][0])[: len(boxes) // 3 + 1]
     tilt = median(math.atan2(b[1] - a[1], b[0] - a[0]) for a, b, _, _ in widest)

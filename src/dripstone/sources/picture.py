@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from PIL import Image as Pillow
-from PIL import ImageOps
+from PIL import ImageOps, UnidentifiedImageError
 
 from dripstone.media import Image
 from dripstone.sources.content import Page
@@ -21,7 +21,7 @@ def read(file: File) -> Iterator[Page]:
         picture = Pillow.open(io.BytesIO(file.data))
     except (Pillow.DecompressionBombError, Pillow.DecompressionBombWarning):
         raise file.error(f"It has over {MAX_PIXELS:,} pixels.", "make it smaller") from None
-    except Pillow.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise file.error("It is a damaged image.", "save it again") from None
     # A TIFF's frames are pages. Other formats' frames are an animation or a preview.
     count = getattr(picture, "n_frames", 1) if picture.format == "TIFF" else 1

@@ -6,9 +6,10 @@ only if what is beside it is prose, or is two blocks whose lines have nothing to
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from statistics import median
 
-from dripstone.sources.pdf.lines import ADDED, Line, Rules, Word, lines_of
+from dripstone.sources.pdf.lines import ADDED, Line, Rules, lines_of
 
 _MOST_DEPTH = 20
 
@@ -61,7 +62,10 @@ def _sides(lines: list[Line], x: float, rules: Rules) -> tuple[list[Line], list[
     left, right = lines_of(west, rules), lines_of(east, rules)
     if len(left) < 3 or len(right) < 2:
         return None
-    is_drawn_apart = _is_drawn_first(west, east) or _is_drawn_first(east, west)
+    # A table is mostly drawn row by row, and columns one after the other.
+    words.sort(key=lambda word: word.order)
+    crossings = sum((a.left < x) != (b.left < x) for a, b in pairwise(words))
+    is_drawn_apart = words[0].order != ADDED and crossings <= 2 + min(len(left), len(right)) / 5
     fills, flows = (_fills(left), _fills(right)), (_flows(left), _flows(right))
     if is_drawn_apart and len(right) >= 3:
         level = sum(any(abs(a.base - b.base) < a.size / 5 for b in left) for a in right)
@@ -69,15 +73,6 @@ def _sides(lines: list[Line], x: float, rules: Rules) -> tuple[list[Line], list[
         is_columns = all(fills) or (fills[0] and flows[0]) or (fills[1] and flows[1])
         return (left, right) if is_unrelated or is_columns else None
     return (left, right) if all(fills) and all(flows) else None
-
-
-def _is_drawn_first(one: list[Word], other: list[Word]) -> bool:
-    """A table is mostly drawn row by row, and columns one by one, but for headers and footers."""
-    orders = sorted(word.order for word in other)
-    if orders[0] == ADDED or any(word.order == ADDED for word in one):
-        return False
-    begun = orders[len(orders) // 10]
-    return sum(word.order < begun for word in one) >= 0.9 * len(one)
 
 
 def _fills(lines: list[Line]) -> bool:

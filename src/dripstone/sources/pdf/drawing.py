@@ -40,7 +40,7 @@ class Drawing:
                 segments = raw.FPDFPath_CountSegments(item)
                 if min(right - left, top - bottom) < _THIN and segments <= 5:
                     self.rules.append(box)
-                elif segments in (4, 5):
+                elif segments in (4, 5) and (right - left) * (top - bottom) < 0.8 * area:
                     self.rules += [(x, bottom, x, top) for x in (left, right)]
                     self.rules += [(left, y, right, y) for y in (bottom, top)]
                 elif segments > 8:

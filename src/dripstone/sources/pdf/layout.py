@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from dripstone.sources.content import PageWriter, line_of
 from dripstone.sources.pdf.columns import regions_of
-from dripstone.sources.pdf.lines import Box, Line, Rules, Word, lines_of
+from dripstone.sources.pdf.lines import Box, Line, Rules, Word, lines_of, mend_justified
 from dripstone.sources.pdf.tables import Column, columns_of, lines_up, rows_of, table_end
 
 _FIGURE = re.compile(r"(?<![^\W_])\d").search
@@ -21,7 +21,9 @@ class Layout:
         rules = Rules(ruled)
         earlier, self._tables = self._tables, []
         for lines in regions_of(lines_of(words, rules), rules):
-            at, above = 0, None
+            mend_justified(lines)
+            at = 0
+            above: Line | None = None
             while at < len(lines):
                 line = lines[at]
                 end = table_end(lines, at) if len(line.cells) > 1 else at + 1

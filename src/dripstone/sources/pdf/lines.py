@@ -66,7 +66,16 @@ class Rules:
     """The lines ruled on a page."""
 
     def __init__(self, boxes: Sequence[Box]) -> None:
-        self._down = [((x0 + x1) / 2, y0, y1) for x0, y0, x1, y1 in boxes if y1 - y0 > x1 - x0 + 3]
+        # A grid is often drawn cell by cell. Joining the pieces leaves few rules to look through.
+        self._down: list[tuple[int, float, float]] = []
+        pieces = (
+            (round((x0 + x1) / 2), y0, y1) for x0, y0, x1, y1 in boxes if y1 - y0 > x1 - x0 + 3
+        )
+        for x, top, bottom in sorted(pieces):
+            if self._down and self._down[-1][0] == x and top < self._down[-1][2] + 1:
+                _, top, reached = self._down.pop()
+                bottom = max(bottom, reached)
+            self._down.append((x, top, bottom))
         self._across = sorted(
             ((y0 + y1) / 2, x0, x1) for x0, y0, x1, y1 in boxes if x1 - x0 > y1 - y0 + 3
         )
@@ -74,7 +83,7 @@ class Rules:
     def crossing(self, base: float, size: float) -> list[float]:
         """Where upright rules pass through a line of text, from left to right."""
         high, low = base - size * 0.6, base
-        return sorted({round(x) for x, top, bottom in self._down if top < high and low < bottom})
+        return [x for x, top, bottom in self._down if top < high and low < bottom]
 
     def parts(self, upper: Line, lower: Line, x: float) -> bool:
         """Whether a rule runs between two lines at this point."""
@@ -106,6 +115,17 @@ def lines_of(words: Iterable[Word], rules: Rules) -> list[Line]:
     return lines
 
 
+def mend_justified(lines: list[Line]) -> None:
+    """Makes one cell of each line whose spaces were stretched to fill a paragraph's width."""
+    for neighbour, line in (*pairwise(lines), *pairwise(lines[::-1])):
+        if len(line.cells) > 1 and len(neighbour.cells) == 1:
+            words, [full] = line.words, neighbour.cells
+            gaps = [after.left - before.right for before, after in pairwise(words)]
+            is_flush = abs(words[0].left - full.left) + abs(words[-1].right - full.right) < 2
+            if is_flush and max(gaps) < min(1.2 * min(gaps), 6 * line.size):
+                line.cells = [Cell(words)]
+
+
 def _reach(one: float, other: float) -> float:
     return 0.4 * one if one == other else min(0.5 * max(one, other), 0.75 * min(one, other))
 
@@ -116,7 +136,7 @@ def _cells_of(words: list[Word], walls: list[float]) -> list[Cell]:
     for before, word in pairwise(words):
         gap = (word.left - before.right) / min(word.size, before.size)
         if walls and bisect_left(walls, before.right - 1.5) < bisect_left(walls, word.left + 1.5):
-            is_apart = gap > 0.1 or before.is_spaced
+            is_apart = (gap > 0.1 or before.is_spaced) and not (gap < 1 and _MARKER(before.text))
         else:
             is_apart = gap > 0.4 and _is_break(before, word, gap)
         if is_apart:
@@ -132,7 +152,7 @@ def _is_break(before: Word, word: Word, gap: float) -> bool:
     if gap < 0.75:  # a typewriter's space is 0.6
         return abs(gap - 0.6) > 0.02 and bool(AMOUNT(before.text) and AMOUNT(word.text))
     if _MARKER(before.text):
-        return gap > 3
+        return gap > 2.5
     # Justifying prose stretches its spaces.
     is_next = 0 < word.order - before.order <= len(before.text) + 1
     is_prose = word.text[0].islower() or before.text[-1] in ".,;:?!" or before.text.islower()

@@ -32,7 +32,8 @@ def table_end(lines: list[Line], start: int) -> int:
     for at in range(start + 1, len(lines)):
         above, line = lines[at - 1], lines[at]
         step = (line.base - above.base) / min(line.size, above.size)
-        if len(line.walls) > 2 and line.walls == above.walls and step < 2.5:  # in the same grid
+        is_in_grid = len(line.walls) > len(fullest.cells) and line.walls == above.walls
+        if is_in_grid and at == end and step < 2.5:
             end, pitch = at + 1, max(step, pitch)
             fullest = max(fullest, line, key=lambda each: len(each.cells))
             continue
@@ -53,7 +54,7 @@ def table_end(lines: list[Line], start: int) -> int:
         if spans or _spans(fullest, line):
             needed = 0.75 if is_set_off else 0.5 if pitch and step > 1.5 else 0
         else:
-            needed = 0.5 if is_set_off and (pitch or step > 4.5) else 0
+            needed = 0.5 if (is_set_off or step > 3) and (pitch or step > 4.5) else 0
         is_new_header = (
             step > 1.8
             and len(line.cells) > len(fullest.cells)
@@ -77,7 +78,13 @@ def lines_up(one: Cell | Column, other: Cell | Column, size: float) -> bool:
 def _spans(line: Line, other: Line) -> bool:
     """Whether a cell of the line reaches over two cells of the other."""
     lefts, rights = [c.left for c in other.cells], [c.right for c in other.cells]
-    return any(bisect_left(lefts, c.right) - bisect_right(rights, c.left) > 1 for c in line.cells)
+    for cell in line.cells:
+        under = other.cells[bisect_right(rights, cell.left) : bisect_left(lefts, cell.right)]
+        if len(under) > 2 or (
+            len(under) == 2 and not (len(line.cells) > 1 and _halves(cell, *under))
+        ):
+            return True
+    return False
 
 
 def columns_of(lines: list[Line]) -> list[Column]:
@@ -103,14 +110,14 @@ def columns_of(lines: list[Line]) -> list[Column]:
     return _under_headers(columns, lines)
 
 
-def _halves(cell: Cell, one: Column, other: Column) -> list[Cell]:
+def _halves(cell: Cell, one: Cell | Column, other: Cell | Column) -> list[Cell]:
     """A cell that is really two, set so close that only their columns tell them apart."""
     for at, (before, word) in enumerate(pairwise(cell.words), 1):
         if max(before.right - other.left, one.right - word.left) < word.size / 3:
             halves = [Cell(cell.words[:at]), Cell(cell.words[at:])]
+            is_wide = word.left - before.right > 0.4 * word.size
             if lines_up(halves[0], one, word.size) and (
-                lines_up(halves[1], other, word.size / 2)
-                or word.left - before.right > word.size / 2
+                is_wide or lines_up(halves[1], other, word.size)
             ):
                 return halves
     return []
@@ -131,6 +138,8 @@ def _under_headers(columns: list[Column], lines: list[Line]) -> list[Column]:
             other = columns[near]
             left, right = min(column.left, other.left), max(column.right, other.right)
             is_free = min(other.texts) > last or (last == body - 1 and last not in other.texts)
+            if near == 0 and at + 1 < len(columns):
+                is_free &= column.left - other.right < 2 * (columns[at + 1].left - column.right)
             if (
                 is_free
                 and not other.texts.keys() & column.texts
@@ -168,6 +177,8 @@ def rows_of(lines: list[Line], columns: list[Column], rules: Rules) -> list[list
             is_wrapped = False
         elif step < 0.9 or (rules_part_rows and is_boxed):
             is_wrapped = True
+        elif at and not row[0] and step < 0.8 * steps[at - 1] and sum(map(bool, row)) < len(filled):
+            is_wrapped = True  # a tall cell began above the others, which are centred beside it
         elif rules_part_rows and sum(ruled) > 2 and step < 1.7:
             is_wrapped = is_remainder or not any(AMOUNT(cells[n]) and row[n] for n in filled)
         elif step < min(1.5, 0.85 * pitch):

@@ -116,7 +116,8 @@ def _ask(
     """The structures of so many floats that the function fills in, one for each index."""
     results = array("f", bytes(4 * floats * len(indexes)))
     pointer = ctypes.c_void_p
-    call = ctypes.cast(function, ctypes.CFUNCTYPE(ctypes.c_int, pointer, ctypes.c_int, pointer))
+    # This kind of call keeps the interpreter's lock, since releasing it costs more than the call.
+    call = ctypes.cast(function, ctypes.PYFUNCTYPE(ctypes.c_int, pointer, ctypes.c_int, pointer))
     places = count(results.buffer_info()[0], 4 * floats)
     deque(map(call, repeat(ctypes.cast(layer.raw, pointer)), indexes, places), maxlen=0)
     return results
