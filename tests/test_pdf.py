@@ -78,7 +78,7 @@ def test_a_table_without_rules_keeps_its_empty_cells_and_knows_its_header():
 
 
 @pytest.mark.parametrize("align", ["LEFT", "CENTER", "RIGHT"])
-@pytest.mark.parametrize("borders", ["ALL", "NONE", "HORIZONTAL_LINES", "SINGLE_TOP_LINE"])
+@pytest.mark.parametrize("borders", ["ALL", "NONE", "HORIZONTAL_LINES", "NO_HORIZONTAL_LINES"])
 @pytest.mark.parametrize("font", ["helvetica", "courier"])
 def test_a_table_reads_the_same_in_any_style(align, borders, font):
     pdf = blank(font)
@@ -101,7 +101,7 @@ def test_a_wrapped_cell_stays_in_its_row(v_align, borders):
     assert source(pdf).text == lines(rows)
 
 
-@pytest.mark.parametrize("borders", ["ALL", "NONE", "SINGLE_TOP_LINE"])
+@pytest.mark.parametrize("borders", ["ALL", "NONE", "SINGLE_TOP_LINE", "NO_HORIZONTAL_LINES"])
 def test_rows_with_no_numbers_are_not_taken_for_wrapped_cells(borders):
     rows = [("Name", "Role", "Town"), ("Ada", "Chair", ""), ("Bo", "", "Hull"), ("Cy", "Cook", "")]
     pdf = blank()

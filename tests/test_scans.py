@@ -41,8 +41,10 @@ def drawn(page):
 
 @pytest.mark.parametrize("stamp", ["", "7", "Scanned with PocketScan", "RECEIVED 4 May " * 5])
 def test_a_scan_is_known_whatever_is_stamped_on_it(stamp):
-    [page] = source(place(on_page(paper()), [[stamp]], top=500)).pages
+    document = source(place(on_page(paper()), [[stamp]], top=500))
+    [page] = document.pages
 
+    assert document.notes == ["a.pdf: A scan is read from its picture, on page 1."]
     assert page.text == stamp.strip()
     assert max(drawn(page).size) >= 2000
 
@@ -103,7 +105,7 @@ def test_a_common_image_goes_as_it_is(kind):
     ("kind", "mode"), [("BMP", "P"), *(("TIFF", mode) for mode in ("1", "CMYK", "RGBA", "I;16"))]
 )
 def test_any_other_is_converted(kind, mode):
-    [page] = Source(saved(Pillow.new(mode, (30, 20)), kind)).pages
+    [page] = Source(saved(Pillow.new("L", (30, 20)).convert(mode), kind)).pages
 
     assert drawn(page).format in ("PNG", "JPEG")
     assert drawn(page).size == (30, 20)

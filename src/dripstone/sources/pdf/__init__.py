@@ -45,7 +45,7 @@ def read(file: File) -> Iterator[Page]:
 
 
 def _read_page(page: pdfium.PdfPage, layout: Layout, file: File, at: int) -> tuple[Page, list[str]]:
-    """The page, and what its text leaves out."""
+    """The page, and what a person should know of how it was read."""
     by_angle = words_on(page)
     words = [word for group in by_angle.values() for word in group]
     drawing = Drawing(page)
@@ -63,7 +63,7 @@ def _read_page(page: pdfium.PdfPage, layout: Layout, file: File, at: int) -> tup
             Layout().write(writer, group)
     label = f"page {at + 1}"
     if is_scan:
-        return writer.page(label, partial(_draw, file, at)), []
+        return writer.page(label, partial(_draw, file, at)), ["A scan is read from its picture"]
     losses = {
         f"Characters that cannot be decoded are given as {UNKNOWN}": unknown,
         "A picture beside the text is not read": drawing.has_picture,

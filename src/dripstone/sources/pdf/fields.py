@@ -10,6 +10,7 @@ import pypdfium2.raw as raw
 from dripstone.sources.pdf.lines import ADDED, Word
 from dripstone.sources.pdf.words import turned
 
+_PICTURE = "[Stamp: a picture]"
 _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 
 
@@ -23,7 +24,8 @@ def fields_on(page: pdfium.PdfPage, angle: int, words: Sequence[Word]) -> list[W
             text = " ".join(_text_of(annotation, page.formenv).split())
         finally:
             raw.FPDFPage_CloseAnnot(annotation)
-        if text:
+        # Some programs leave a speck of a stamp as their mark.
+        if text and (text != _PICTURE or abs(rect.right - rect.left) > 10):
             xs, ys = sorted((rect.left, rect.right)), sorted((rect.bottom, rect.top))
             left, top, right, bottom = turned((xs[0], ys[0], xs[1], ys[1]), angle)
             beside = [word for word in words if top <= word.base - word.size / 3 <= bottom]
@@ -49,7 +51,7 @@ def _text_of(annotation: Any, form: Any) -> str:
     if kind == raw.FPDF_ANNOT_FREETEXT:
         return entry(b"Contents")
     if kind == raw.FPDF_ANNOT_STAMP:
-        return f"[Stamp: {entry(b'Contents') or entry(b'Name') or 'a picture'}]"
+        return f"[Stamp: {name}]" if (name := entry(b"Contents") or entry(b"Name")) else _PICTURE
     if kind != raw.FPDF_ANNOT_WIDGET:
         return f"[Note: {note}]" if (note := entry(b"Contents")) else ""
     field = raw.FPDFAnnot_GetFormFieldType(form, annotation) if form else -1

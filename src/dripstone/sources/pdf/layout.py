@@ -31,9 +31,9 @@ class Layout:
                     at, above = end, None
                     continue
                 is_close = above and line.base - above.base < 1.7 * min(line.size, above.size)
-                writer.paragraph(
-                    line_of([c.text for c in line.cells]), "\n" if is_close else "\n\n"
-                )
+                texts = [cell.text for cell in line.cells]
+                text = line_of(texts) if len(texts) > 1 else texts[0]
+                writer.paragraph(text, "\n" if is_close else "\n\n")
                 at, above = at + 1, line
 
     def _table(

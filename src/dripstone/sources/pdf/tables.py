@@ -12,6 +12,7 @@ from statistics import median
 
 from dripstone.sources.pdf.lines import AMOUNT, Cell, Line, Rules
 
+_LEADER = re.compile(r"(?:\. ?){5}\s*\d+$").search  # an entry in a table of contents
 _DIGIT = re.compile(r"\d").search
 
 
@@ -162,7 +163,7 @@ def rows_of(lines: list[Line], columns: list[Column], rules: Rules) -> list[list
     rules_part_rows = (
         any(ruled)
         and not any(_clash(*pair) for pair in unruled)
-        and (sum(ruled) > 2 or not any(all(a) and all(b) for a, b in unruled))
+        and (sum(ruled) > 2 or not any(a[0] and b[0] and any(b[1:]) for a, b in unruled))
     )
     full = [step for step, row in zip(steps, texts[1:], strict=True) if row[0] and any(row[1:])]
     pitch = median(full or steps or [0])
@@ -173,7 +174,8 @@ def rows_of(lines: list[Line], columns: list[Column], rules: Rules) -> list[list
         is_remainder = len(filled) < sum(map(bool, row)) and all(row[n] for n in filled)
         is_nearer_next = at + 1 < len(steps) and steps[at + 1] < 0.8 * step
         is_boxed = len(lines[at + 1].walls) > 2
-        if ruled[at] or _clash(row, cells) or step > 2.5:
+        is_complete = any(map(_LEADER, row)) or (row[0].endswith(":") and cells[0].endswith(":"))
+        if ruled[at] or _clash(row, cells) or step > 2.5 or is_complete:
             is_wrapped = False
         elif step < 0.9 or (rules_part_rows and is_boxed):
             is_wrapped = True
@@ -200,5 +202,7 @@ def rows_of(lines: list[Line], columns: list[Column], rules: Rules) -> list[list
 
 
 def _clash(one: list[str], other: list[str]) -> bool:
-    """Whether both have a number in the same column, which makes them two rows."""
+    """Whether both have amounts of their own, which makes them two rows."""
+    if sum(map(bool, other)) > 1 and all(any(map(AMOUNT, row[1:])) for row in (one, other)):
+        return True
     return any(AMOUNT(a) and AMOUNT(b) for a, b in zip(one, other, strict=True))

@@ -8,12 +8,13 @@ import ctypes
 import math
 import re
 from array import array
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import closing
-from itertools import compress, count, pairwise, repeat
-from operator import gt, sub
-from typing import Any
+from functools import lru_cache
+from itertools import count, pairwise, repeat
+from operator import sub
+from typing import Any, Literal
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
@@ -33,51 +34,52 @@ def words_on(page: pdfium.PdfPage) -> dict[int, list[Word]]:
         text = _characters(layer)
         spans = [match.span() for match in _WORD.finditer(text)]
         starts = [start for start, _ in spans]
-        boxes = _ask(raw.FPDFText_GetLooseCharBox, layer, range(len(text)), 4)
-        matrices = _ask(raw.FPDFText_GetMatrix, layer, starts, 6)
-        handle = repeat(layer.raw)
-        sizes = [*map(raw.FPDFText_GetFontSize, handle, starts)]
-        unmapped = [*map(raw.FPDFText_HasUnicodeMapError, handle, starts)]
-        x, y = ctypes.c_double(), ctypes.c_double()
-        lefts, tops, rights, bottoms = (boxes[side::4].tolist() for side in range(4))
+        boxes = _ask(raw.FPDFText_GetLooseCharBox, layer, range(len(text)), "f", 4)
+        lefts, tops, rights, bottoms = boxes[::4], boxes[1::4], boxes[2::4], boxes[3::4]
         # How far each character is from the one before, for text that runs to the right.
         jumps = [*map(sub, lefts[1:], rights)]
-        west, south, east, north = page.get_bbox()
-        groups: dict[int, list[Word]] = {}
-        for at, (start, end) in enumerate(spans):
-            a, b, c, d = matrices[6 * at : 6 * at + 4]
-            if sizes[at] < 0:
-                a, b = -a, -b
-            # Rounding keeps the slightly crooked lines of a recognised scan together.
-            angle = round(math.degrees(math.atan2(b, a)) / 15) * 15 % 360 if b or a < 0 else 0
-            size = abs(sizes[at] * (a * d - b * c)) / (math.hypot(a, b) or 1)
-            height = rights[start] - lefts[start] if angle % 180 else tops[start] - bottoms[start]
-            if size < height / 4 or size > height * 20:  # a Type 3 font may state any size
-                size = height
-            size = max(size, 0.1)
-            cuts = [start, end]
-            if not angle and end - start > 1 and max(jumps[start : end - 1]) > size / 2:
-                # PDFium puts no space where cells are parted only by spacing their characters.
-                gaps = map(sub, lefts[start + 1 : end], rights[start:end])
-                cuts[1:1] = compress(count(start + 1), map(gt, gaps, repeat(size / 2)))
-            for first, last in pairwise(cuts):
-                left, right = min(lefts[first], lefts[last - 1]), max(rights[first:last])
-                if right < west or left > east or tops[first] < south or bottoms[first] > north:
-                    continue
-                raw.FPDFText_GetCharOrigin(layer.raw, first, x, y)
-                base = -y.value
-                if angle:
-                    box = left, min(bottoms[first:last]), right, max(tops[first:last])
-                    left, _, right, _ = turned(box, angle)
-                    base = turned((x.value, y.value) * 2, angle)[1]
-                word = text[first:last]
-                if unmapped[at] == 1 or not word.isprintable():
-                    word = _cleaned(word, unmapped[at] == 1)
-                is_spaced = text[last : last + 1] == " "
-                groups.setdefault(angle, []).append(
-                    Word(left, right, base, size, word, first, is_spaced)
-                )
+        matrices = _ask(raw.FPDFText_GetMatrix, layer, starts, "f", 6)
+        origins = _ask(raw.FPDFText_GetCharOrigin, layer, starts, "d", 2, pointers=2)
+        sizes = map(raw.FPDFText_GetFontSize, repeat(layer.raw), starts)
+        types = [*map(_type_of, sizes, *(matrices[n::6] for n in range(4)))]
+        unmapped = [*map(raw.FPDFText_HasUnicodeMapError, repeat(layer.raw), starts)]
+    west, south, east, north = page.get_bbox()
+    groups: defaultdict[int, list[Word]] = defaultdict(list)
+    for (start, end), (angle, size), x, y, is_unmapped in zip(
+        spans, types, origins[::2], origins[1::2], unmapped, strict=True
+    ):
+        height = rights[start] - lefts[start] if angle % 180 else tops[start] - bottoms[start]
+        if not height / 4 < size < height * 20:  # a Type 3 font may state any size
+            size = height if height > 0.1 else size or 1
+        pieces = [(start, end)]
+        if not angle and end - start > 1 and max(jumps[start : end - 1]) > size / 2:
+            # PDFium puts no space where cells are parted only by spacing their characters.
+            cuts = (at for at in range(start + 1, end) if jumps[at - 1] > size / 2)
+            pieces = [*pairwise((start, *cuts, end))]
+        for first, last in pieces:
+            left, right, base = lefts[first], rights[last - 1], -y
+            if angle or lefts[last - 1] < left:
+                left, right = min(lefts[first:last]), max(rights[first:last])
+            if right < west or left > east or tops[first] < south or bottoms[first] > north:
+                continue
+            if angle:
+                box = left, min(bottoms[first:last]), right, max(tops[first:last])
+                left, _, right, _ = turned(box, angle)
+                base = turned((x, y, x, y), angle)[1]
+            word = text[first:last]
+            if is_unmapped or not word.isprintable():
+                word = _cleaned(word, is_unmapped == 1)
+            is_spaced = text.startswith(" ", last)
+            groups[angle].append(Word(left, right, base, size, word, first, is_spaced))
     return groups
+
+
+@lru_cache(maxsize=256)
+def _type_of(size: float, a: float, b: float, c: float, d: float) -> tuple[int, float]:
+    """The angle and size on the page, from the font's size and the matrix that places it."""
+    # Rounding keeps the slightly crooked lines of a recognised scan together.
+    angle = round(math.degrees(math.atan2(b * size, a * size)) / 15) * 15 % 360
+    return angle, abs(size * (a * d - b * c)) / (math.hypot(a, b) or 1)
 
 
 def turned(box: Box, angle: int) -> Box:
@@ -111,13 +113,20 @@ def _cleaned(word: str, is_unmapped: bool) -> str:
 
 
 def _ask(
-    function: Any, layer: pdfium.PdfTextPage, indexes: Sequence[int], floats: int
+    function: Any,
+    layer: pdfium.PdfTextPage,
+    indexes: Sequence[int],
+    kind: Literal["f", "d"],
+    numbers: int,
+    pointers: int = 1,
 ) -> "array[float]":
-    """The structures of so many floats that the function fills in, one for each index."""
-    results = array("f", bytes(4 * floats * len(indexes)))
+    """For each index, the `numbers` floats or doubles that the function writes to its pointers."""
+    results = array(kind, [0.0]) * (numbers * len(indexes))
+    address, step = results.buffer_info()[0], numbers * results.itemsize
+    places = [count(address + n * step // pointers, step) for n in range(pointers)]
     pointer = ctypes.c_void_p
     # This kind of call keeps the interpreter's lock, since releasing it costs more than the call.
-    call = ctypes.cast(function, ctypes.PYFUNCTYPE(ctypes.c_int, pointer, ctypes.c_int, pointer))
-    places = count(results.buffer_info()[0], 4 * floats)
-    deque(map(call, repeat(ctypes.cast(layer.raw, pointer)), indexes, places), maxlen=0)
+    signature = ctypes.PYFUNCTYPE(ctypes.c_int, pointer, ctypes.c_int, *[pointer] * pointers)
+    handle = repeat(ctypes.cast(layer.raw, pointer).value)
+    deque(map(ctypes.cast(function, signature), handle, indexes, *places), maxlen=0)
     return results
