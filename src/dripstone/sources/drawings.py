@@ -1,12 +1,16 @@
 """The text of what Office draws: shapes, pictures, charts and SmartArt."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from xml.etree.ElementTree import Element
 
 from dripstone.media import Image
 from dripstone.sources.content import line_of
+from dripstone.sources.equations import equation
 from dripstone.sources.number_formats import formatter
+from dripstone.sources.numerals import numeral
 from dripstone.sources.office import Package, outermost, value
+
+_RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
 
 def placeholder(kind: str, description: str | None = "") -> str:
@@ -14,16 +18,40 @@ def placeholder(kind: str, description: str | None = "") -> str:
     return f"[{kind}: {description}]" if description else f"[{kind}]"
 
 
+def raised(text: str) -> str:
+    """Superscript digits stay raised, or 10³ would read as 103."""
+    return text.translate(_RAISED) if text.strip().lstrip("-").isdecimal() else text
+
+
 def text_of(node: Element) -> str:
-    lines = (
-        "".join(each.text or "" if each.tag == "t" else "\n" for each in outermost(p, "t", "br"))
-        for p in outermost(node, "p")
-    )
-    return "\n".join(line for line in lines if line.strip())
+    lines: list[str] = []
+    counts: dict[int, int] = {}
+    for paragraph in outermost(node, "p"):
+        text = "".join(map(_run, outermost(paragraph, "r", "fld", "br", "oMath")))
+        if not text.strip():
+            continue
+        level = min(int(value(paragraph, "pPr", "0", "lvl")), 8)
+        counts = {at: count for at, count in counts.items() if at <= level}
+        if (numbered := paragraph.find("pPr/buAutoNum")) is None:
+            counts.pop(level, None)
+        else:
+            style = numbered.get("type", "")
+            counts[level] = counts.get(level, int(numbered.get("startAt", 1)) - 1) + 1
+            form = "({}) " if "ParenBoth" in style else "{}) " if "ParenR" in style else "{}. "
+            text = form.format(numeral(counts[level], style)) + text
+        lines.append("  " * level + text)
+    return "\n".join(lines)
 
 
-def texts_in(package: Package, part: str, node: Element) -> Iterator[str]:
-    for each in outermost(node, "txBody", "pic", "chart", "relIds", "oleObj"):
+def _run(node: Element) -> str:
+    if node.tag == "oMath":
+        return equation(node)
+    text = "\n" if node.tag == "br" else node.findtext("t", "")
+    return raised(text) if float(value(node, "rPr", "0", "baseline").rstrip("%")) > 0 else text
+
+
+def texts_in(package: Package, part: str, nodes: Iterable[Element]) -> Iterator[str]:
+    for each in outermost(nodes, "txBody", "pic", "chart", "relIds", "oleObj"):
         if each.tag == "txBody":
             yield text_of(each)
         elif each.tag == "pic":

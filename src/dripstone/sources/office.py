@@ -6,7 +6,7 @@ standard, Transitional and Strict. An attribute that links to another part keeps
 
 import posixpath
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import unquote
@@ -155,9 +155,14 @@ def is_on(flag: str | None) -> bool:
     return flag in ("1", "true", "on")
 
 
-def outermost(node: Element, *tags: str) -> Iterator[Element]:
+def is_set(switch: Element | None) -> bool:
+    """Word's switches are on by being there, unless they say otherwise."""
+    return switch is not None and is_on(switch.get("val", "1"))
+
+
+def outermost(nodes: Iterable[Element], *tags: str) -> Iterator[Element]:
     """The elements with these tags, through whatever wraps them, but not those inside them."""
-    for child in node:
+    for child in nodes:
         if child.tag in tags:
             yield child
         else:
