@@ -63,7 +63,8 @@ def formatter(code: str, from_1904: bool = False) -> Show:
         stated = next(filter(None, map(_CONDITION, tokens)), None)
         usual = (">" if len(sections) == 3 else ">=", "<", "=")[at]
         test, bound = (stated[1], float(stated[2])) if stated else (usual, 0.0)
-        is_date = any(map(_DATE_PART, tokens))
+        # Letters after a digit are a unit, as in 0.00 USD.
+        is_date = _DATE_PART(next((t for t in tokens if _DATE_PART(t) or t in _PADDING), ""))
         show = _date(tokens, from_1904) if is_date else _number(tokens)
         # A section for negative numbers alone writes its own sign, or brackets. One that tells
         # them only by colour is given a sign, since plain text has no colour.
@@ -72,7 +73,11 @@ def formatter(code: str, from_1904: bool = False) -> Show:
         has_sign = test in ("<", "<=") and bound <= 0 and not is_colour_only
         choices.append((_COMPARE.get(test, operator.eq), bound, show, has_sign))
 
+    is_calendar = any(token[:1] in "ydYD" for token in sections[0]) and "0" not in sections[0]
+
     def shown(number: float) -> str:
+        if number < 0 and is_calendar:  # Excel has no dates before its first
+            return general(number)
         for compare, bound, show, has_sign in choices:  # noqa: B007 (the last one is the default)
             if compare(number, bound):
                 break

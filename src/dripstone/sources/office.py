@@ -7,7 +7,6 @@ standard, Transitional and Strict. An attribute that links to another part keeps
 import posixpath
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, TreeBuilder, XMLParser
@@ -18,7 +17,7 @@ from dripstone.sources.file import MAX_TEXT_LENGTH, File
 
 MAX_EXPANSION = 100  # the XML of a real file is some 10 to 30 times the size of the file
 FREE_XML_BYTES = 16 * MIB  # a small, repetitive file may pass that ratio
-MAX_NODES = 4_000_000  # tags and attributes in memory at once
+MAX_NODES = 4_000_000  # tags and attributes in memory at once; long text counts as one per 32 bytes
 MAX_DEPTH = 200
 _CHUNK = 64 * 1024
 
@@ -77,7 +76,7 @@ class Package:
         parser, nodes = XMLParser(target=builder), 0
         path = "/".join(f"{{*}}{name}" for name in inside)
         for chunk in self._xml(part):
-            nodes += chunk.count(b"<") + chunk.count(b"=")
+            nodes += max(chunk.count(b"<") + chunk.count(b"="), len(chunk) // 32)
             parser.feed(chunk)
             if nodes > MAX_NODES or _is_too_deep(top):
                 raise self.file.error(f"Its part {part} is too large or too deep.", "split it")
@@ -118,18 +117,16 @@ class Package:
         # Entities are declared before the first element, so a second parser reads just that far.
         opening = expat.ParserCreate()
         opening.StartDoctypeDeclHandler = self._refuse_doctype
-        opening.StartElementHandler = _stop
-        chunks = self.chunks(part)
-        for count, chunk in enumerate(chunks):
-            if count > 16:
+        elements: list[str] = []
+        opening.StartElementHandler = lambda name, _: elements.append(name)
+        for chunk in self.chunks(part):
+            for at in range(0, len(chunk), 256):
+                if elements:
+                    break
+                opening.Parse(chunk[at : at + 256])
+            if not elements:
                 raise ValueError(f"{part} does not begin as XML")
-            with suppress(StopIteration):
-                opening.Parse(chunk)
-                yield chunk
-                continue
             yield chunk
-            break
-        yield from chunks
 
     def _refuse_doctype(self, *_: object) -> None:
         raise self.file.error("It declares XML entities, which Office never does.", "save it again")
@@ -182,7 +179,3 @@ def _is_too_deep(node: Element) -> bool:
             return False
         node = node[-1]
     return True
-
-
-def _stop(*_: object) -> None:
-    raise StopIteration

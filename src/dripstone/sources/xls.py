@@ -22,7 +22,7 @@ def grids(file: File) -> Iterator[Grid | str]:
             ragged_rows=True,
             logfile=io.StringIO(),  # or it prints its warnings among our output
         )
-    except xlrd.XLRDError as error:
+    except xlrd.biffh.XLRDError as error:
         if "encrypted" in str(error):
             raise file.error("It needs a password.", "save a copy without one") from None
         raise
@@ -59,8 +59,9 @@ def grids(file: File) -> Iterator[Grid | str]:
         grid.merged = [
             (top, left, end - 1, right - 1) for top, end, left, right in sheet.merged_cells
         ]
-        lines = [*sheet.rowinfo_map.values(), *sheet.colinfo_map.values()]
-        grid.has_hidden_cells = any(line.hidden for line in lines)
+        grid.has_hidden_cells = any(row.hidden for row in sheet.rowinfo_map.values()) or any(
+            column.hidden for at, column in sheet.colinfo_map.items() if at < sheet.ncols
+        )
         grid.remarks = [
             placeholder(f"comment on {column_name(column)}{row + 1}", note.text)
             for (row, column), note in sheet.cell_note_map.items()

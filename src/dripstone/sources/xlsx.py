@@ -33,11 +33,11 @@ def grids(file: File) -> Iterator[Grid | str]:
 class _Reader:
     def __init__(self, package: Package, book: Element) -> None:
         self._package = package
-        self._strings = [
-            _string(item)
-            for part in package.linked(package.main, "sharedStrings")
-            for item in package.stream(part, Element(""), "sst")
-        ]
+        self._strings: list[str] = []
+        for part in package.linked(package.main, "sharedStrings"):
+            for item in package.stream(part, Element(""), "sst"):
+                self._strings.append(_string(item))
+                package.spend(8)  # even an empty one takes memory
         styles = package.linked_tree(package.main, "styles")
         codes = BUILT_IN | {
             int(each.attrib["numFmtId"]): each.get("formatCode", "")
@@ -55,10 +55,10 @@ class _Reader:
     def grid(self, name: str, part: str) -> Grid:
         package, holder = self._package, Element("")
         grid, at, self._uncalculated = Grid(name, package.spend), -1, 0
-        for row in package.stream(part, holder, "worksheet", "sheetData"):
+        for count, row in enumerate(package.stream(part, holder, "worksheet", "sheetData")):
             at = int(row.get("r", at + 2)) - 1
-            if not 0 <= at < MAX_ROWS:
-                raise ValueError(f"sheet {name} has a row {at + 1}")
+            if at < 0 or max(at, count) >= MAX_ROWS:
+                raise ValueError(f"sheet {name} has rows outside 1 to {MAX_ROWS:,}")
             if cells := self._cells(row):
                 package.spend(sum(map(len, cells)) + 3 * len(cells))
                 grid.rows[at] = cells
