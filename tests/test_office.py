@@ -411,6 +411,11 @@ def test_a_bomb_is_refused_before_it_is_unpacked(make, part, chunks, change, cau
         tracemalloc.stop()
 
 
+def test_a_damaged_workbook_is_an_error_that_names_it():
+    with pytest.raises(PromptError, match="file: It is damaged"):
+        rows_of(with_parts(saved(openpyxl.Workbook()), {SHEET: [b"<worksheet><sheetData>"]}))
+
+
 def test_one_long_text_in_many_cells_is_refused():
     data = workbook(lambda _, sheet: sheet.write_column(0, 0, ["x" * 32_000] * 4000))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from dripstone.errors import PromptError
 from dripstone.sources.content import Page
 from dripstone.sources.file import File
 from dripstone.sources.grid import Grid
@@ -17,10 +18,16 @@ def sheets(file: File) -> Iterator[tuple[str, list[list[str]]]]:
 
     A row ends at its last cell with text, so a blank row is an empty list.
     """
-    for grid in _grids(file):
-        count = max(grid.rows, default=-1) + 1
-        grid.spend(8 * count)
-        yield grid.name, [grid.rows.get(at) or [] for at in range(count)]
+    try:
+        for grid in _grids(file):
+            count = max(grid.rows, default=-1) + 1
+            grid.spend(8 * count)
+            yield grid.name, [grid.rows.get(at) or [] for at in range(count)]
+    except PromptError:
+        raise
+    except Exception as error:  # damage raises errors of every kind
+        cause = f"It is damaged ({type(error).__name__}: {str(error)[:200]})."
+        raise file.error(cause, "save it again") from error
 
 
 def _grids(file: File) -> Iterator[Grid]:

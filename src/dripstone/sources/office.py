@@ -8,6 +8,7 @@ import posixpath
 import zipfile
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import accumulate, tee
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, TreeBuilder, XMLParser
 from xml.parsers import expat
@@ -75,11 +76,17 @@ class Package:
         top = builder.start("", {})
         parser, nodes = XMLParser(target=builder), 0
         path = "/".join(f"{{*}}{name}" for name in inside)
-        for chunk in self._xml(part):
-            nodes += max(chunk.count(b"<") + chunk.count(b"="), len(chunk) // 32)
+        too_large = self.file.error(f"Its part {part} is too large or too deep.", "split it")
+        chunks = self._xml(part)
+        if not inside:  # counting takes far less time than parsing, so all is counted first
+            chunks, ahead = tee(chunks)
+            if any(total > MAX_NODES for total in accumulate(map(_nodes, ahead))):
+                raise too_large
+        for chunk in chunks:
+            nodes += _nodes(chunk)
             parser.feed(chunk)
             if nodes > MAX_NODES or _is_too_deep(top):
-                raise self.file.error(f"Its part {part} is too large or too deep.", "split it")
+                raise too_large
             if inside and (parent := top.find(path)) is not None and len(parent) > 1:
                 yield from parent[:-1]  # the last one may be unfinished
                 del parent[:-1]
@@ -171,6 +178,10 @@ def _local(name: str) -> str:
     namespace, _, local = name.rpartition("}")
     is_link = namespace.endswith("/relationships") and "/package/" not in namespace
     return f"r:{local}" if is_link else local
+
+
+def _nodes(xml: bytes) -> int:
+    return max(xml.count(b"<") + xml.count(b"="), len(xml) // 32)
 
 
 def _is_too_deep(node: Element) -> bool:

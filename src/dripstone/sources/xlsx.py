@@ -135,6 +135,8 @@ class _Reader:
             pictures = pictures_in(package, drawing, tree)
             if not grid.rows and len(texts) == len(pictures) == 1:
                 grid.scan = scan_of(package, pictures[0])
+        if package.linked(part, "ctrlProp") or package.linked(part, "control"):
+            package.file.note(f"The state of form controls on sheet {grid.name} is not read.")
         for embedded in sheet.iter("oleObject"):
             grid.remarks.append(placeholder("embedded object", embedded.get("progId")))
 
