@@ -1,42 +1,60 @@
-"""Bytes as text."""
+"""Bytes as text. Which encoding they are in is left to chardet."""
 
+import codecs
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 import chardet
 
 from dripstone.errors import PromptError
 
-# With every encoding allowed, a short Windows-1252 text is often taken for another alphabet.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+Note = Callable[[str], object]
+
+# What a program writes to a terminal to colour its text, clear a line or move the cursor.
+_TERMINAL_CODE = r"(?:\x1b\(B)?\x1b\[[0-9;:?]*[A-Za-z]"
+# Mail programs and web pages name the first of each pair when they mean the second.
+_SUPERSETS = {"iso8859-1": "cp1252", "shift_jis": "cp932", "gb2312": "gb18030", "euc_kr": "cp949"}
 
 
-def decode(
-    data: bytes, stated: str | None = None, note: Callable[[str], object] | None = None
-) -> str:
-    encoding = (
-        stated
-        or chardet.detect(
-            data,
-            max_bytes=len(data) or 1,
-            include_encodings=_ENCODINGS,
-            no_match_encoding="utf-8",
-            empty_input_encoding="utf-8",
-        )["encoding"]
-    )
+def decode(data: bytes, stated: str | None = None, note: Note | None = None) -> str:
+    """Lines end in "\\n". `note` is told of an encoding that was guessed, and of stray bytes."""
+    encoding = stated or _detect(data)
     if encoding is None:
-        raise PromptError("It is not text, a PDF or an image.", "save it as one of those")
+        raise PromptError("It is not text, or a format that is read.", "save it as text or PDF")
     try:
         text = data.decode(encoding)
     except (UnicodeError, LookupError) as error:
-        raise PromptError(f"It cannot be read as text ({error}).", "name its --encoding") from None
-    if not stated and "1252" in encoding and _is_garbled(text):
-        raise PromptError(
-            "It is not in Unicode or Windows-1252.", "name its --encoding, as in cp1251"
-        )
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        text = data.decode(encoding, "replace") if isinstance(error, UnicodeDecodeError) else ""
+        strays = text.count("\ufffd")
+        # In the right encoding, at least half of what is not ASCII can be read.
+        if not 0 < 2 * strays <= len(text) - len(text.encode("ascii", "ignore")):
+            cause = f"It cannot be read as text ({error})."
+            raise PromptError(cause, "name its --encoding") from None
+        if note:
+            note(f"Bytes that are not {encoding} are shown as \ufffd ({strays:,} in all).")
+    if note and not stated and not encoding.startswith("utf") and not text.isascii():
+        note(f"Its encoding was guessed to be {encoding}. If that is wrong, name its --encoding.")
+    text = re.sub(_TERMINAL_CODE, "", text.removeprefix("\ufeff"))
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _is_garbled(text: str) -> bool:
-    """Any alphabet decodes as Windows-1252, but no Western text is mostly accented letters."""
-    return len(re.findall("[\xc0-\xff]", text)) > max(len(re.findall("[A-Za-z]", text)), 7)
+def decode_declared(data: bytes, charset: str | None, note: Note) -> str:
+    """For a file that names its own charset. That is often left as it was when the file is saved
+    again, so it counts only if the bytes fit it and are not plainly Unicode."""
+    if charset and not (_detect(data) or "").startswith("utf"):
+        with suppress(PromptError, LookupError, ValueError):
+            name = codecs.lookup(charset).name
+            return decode(data, _SUPERSETS.get(name, name), note)
+    return decode(data, None, note)
+
+
+def _detect(data: bytes) -> str | None:
+    return chardet.detect(
+        re.sub(_TERMINAL_CODE.encode(), b"", data),  # many of them would pass for binary data
+        # With the DOS, Mac and mainframe code pages too, short texts are often taken for those.
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(data) or 1,  # the only accent may be on the last line
+        prefer_superset=True,
+        compat_names=False,
+    )["encoding"]

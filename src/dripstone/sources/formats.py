@@ -18,8 +18,10 @@ _BY_ENDING = {
     **dict.fromkeys((".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".log"), "text"),
 }
 _HTML = re.compile(
-    rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|table)", re.I
+    rb"(?:\s|<\?xml[^>]*>|<!--.*?-->)*+<(?:!doctype\s+html|html|head|body|meta|table)[\s>]",
+    re.I | re.S,
 ).match
+_MAIL_START = re.compile(rb"[\w-]+: |From \S+ ").match
 _MAIL_HEADER = re.compile(rb"^(?:MIME-Version|Message-ID|Received):", re.I | re.M).search
 _UNSUPPORTED = "save it as PDF, .docx, .xlsx, .pptx or text"
 
@@ -44,9 +46,11 @@ def format_of(data: bytes, name: str) -> str:
         raise PromptError("It is Rich Text, which is not read.", _UNSUPPORTED)
     if ending in _BY_ENDING:
         return _BY_ENDING[ending]
-    head = re.split(rb"\r?\n\r?\n", data[:16384], maxsplit=1)[0]
-    is_mail = re.match(rb"[\w-]+: ", head) and _MAIL_HEADER(head)
-    return "html" if _HTML(data) else "mail" if is_mail else "text"
+    # Without byte order marks and zeros, tags look the same in every Unicode encoding.
+    start = data[:65536].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    head = re.split(rb"\r?\n\r?\n", start, maxsplit=1)[0]
+    is_mail = _MAIL_START(head) and _MAIL_HEADER(head)
+    return "html" if _HTML(start) else "mail" if is_mail else "text"
 
 
 def _compound_format(data: bytes) -> str:

@@ -1,0 +1,224 @@
+"""The text that a web page shows. Nothing is fetched, and no script is run.
+
+lxml reports each tag as it opens and closes. Text goes to the current `Flow`, which is the page or
+a table's cell. When a table closes, `html_tables` adds its cells to the flow around it.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from lxml import etree
+
+from dripstone.sources.content import Page, PageWriter
+from dripstone.sources.decoding import decode, decode_declared
+from dripstone.sources.file import File
+from dripstone.sources.html_tables import Cell, Flow, Grid, add_table
+
+MAX_DEPTH = 1000
+
+_CHARSET = re.compile(rb"<(?:meta|\?xml)[^<>]*(?:charset|encoding)\s*=[\s\"']*([\w:-]+)", re.I)
+_UNSEEN = re.compile("script|style|template|datalist|xml|desc|metadata|annotation|rp").fullmatch
+_PARAGRAPH = re.compile("p|h[1-6]|title|pre|blockquote|table|hr|figure|fieldset").fullmatch
+_LINE = re.compile(
+    "div|li|[oud]l|d[td]|t[rdh]|caption|section|article|aside|header|footer|nav|main|form|address"
+    "|center|legend|details|summary|figcaption|text"
+).fullmatch
+_STYLE = re.compile(r"(?<![\w-])(display|visibility|white-space)\s*:\s*([\w-]+)")
+_ROMAN = dict(m=1000, cm=900, d=500, cd=400, c=100, xc=90, l=50, xl=40, x=10, ix=9, v=5, iv=4, i=1)  # noqa: C408
+
+
+def read(file: File) -> Iterator[Page]:
+    if file.encoding:
+        markup = decode(file.data, file.encoding, file.note)
+    else:
+        declared = _CHARSET.search(file.data, 0, 65536)
+        markup = decode_declared(file.data, declared[1].decode() if declared else None, file.note)
+    writer = PageWriter()
+    write_html(markup, writer, file)
+    yield writer.page()
+
+
+def write_html(markup: str, writer: PageWriter, file: File) -> bool:
+    """Whether it shows anything."""
+    reader = _Reader(file, _hidden_by_style_sheets(markup))
+    parser = etree.HTMLParser(target=reader, encoding="utf-8", no_network=True, huge_tree=True)  # type: ignore[call-overload]
+    etree.fromstring(markup.encode(errors="replace") or b" ", parser)
+    for error in parser.error_log.filter_from_fatals():  # lxml stops at one, and does not raise
+        raise file.error(f"It cannot be read past line {error.line} ({error.message.strip()}).")
+    for at, block in enumerate(reader.page.blocks):
+        if isinstance(block, Grid):
+            writer.table(*block)
+        else:
+            follows_prose = at > 0 and not isinstance(reader.page.blocks[at - 1], Grid)
+            writer.paragraph(block.text, block.gap if follows_prose else "\n\n")
+    return bool(reader.page.blocks)
+
+
+@dataclass
+class _Element:
+    """An open element. It inherits the fields before `tag` from its parent."""
+
+    flow: Flow
+    is_hidden: bool = False
+    keeps_spaces: bool = False
+    rows: list[list[Cell]] | None = None
+    numbering: "_Element | None" = None
+    tag: str = ""
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    number: int = 0
+    """Of a list's latest item."""
+    on_close: Callable[[], object] | None = None
+    gap: str = ""
+
+
+class _Reader:
+    def __init__(self, file: File, hidden: set[str]) -> None:
+        self.page = Flow()
+        self._file, self._hidden, self._open = file, hidden, [_Element(self.page)]
+        self._in_header = False
+        self._latest_link: str | None = None
+        """Where a link leads, if it has just closed and no text has followed."""
+        self._options: list[tuple[bool, Flow]] = []
+
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        if len(self._open) > MAX_DEPTH:
+            raise self._file.error(f"It is nested more than {MAX_DEPTH} deep.", "save it as PDF")
+        up, get = self._open[-1], dict(attributes).get
+        new = _Element(up.flow, up.is_hidden, up.keeps_spaces, up.rows, up.numbering, tag)
+        self._open.append(new)
+        style = dict(_STYLE.findall(get("style", "").lower()))
+        names = [f"#{get('id')}", *(f".{name}" for name in get("class", "").split())]
+        is_hidden = "hidden" in attributes or not self._hidden.isdisjoint(names)
+        display = style.get("display", "none" if is_hidden else "")
+        # A page that is hidden as a whole is waiting for a script to show it.
+        new.is_hidden |= bool(_UNSEEN(tag)) or (display == "none" and tag not in ("html", "body"))
+        if new.is_hidden:
+            return
+        new.is_hidden = style.get("visibility") == "hidden" and tag not in ("html", "body")
+        new.keeps_spaces |= tag in ("pre", "textarea") or "pre" in style.get("white-space", "")
+        if not display.startswith("inline"):
+            is_line = _LINE(tag) or display in ("block", "flex", "grid")
+            new.gap = "\n\n" if _PARAGRAPH(tag) else "\n" if is_line else ""
+        if new.gap:
+            up.flow.end_block(new.gap)
+        new.attributes = dict(attributes)
+        if not new.is_hidden or tag in ("td", "th"):  # an invisible cell keeps its place
+            self._begin(new)
+
+    def _begin(self, new: _Element) -> None:
+        flow, get = new.flow, new.attributes.get
+        match new.tag:
+            case "br":
+                flow.add("\n", keeps_spaces=True)
+            case "table":
+                rows = new.rows = []
+                new.on_close, self._in_header = lambda: add_table(rows, flow, self._file), False
+            case "thead":
+                self._in_header = True
+                new.on_close = lambda: setattr(self, "_in_header", False)
+            case "tr" if new.rows is not None:
+                new.rows.append([])
+            case "td" | "th" if new.rows is not None:
+                new.flow = Flow()
+                new.on_close = new.flow.end_block
+                across, down = _number(get("colspan"), 1), _number(get("rowspan"), 1)
+                if not new.rows:
+                    new.rows.append([])
+                new.rows[-1].append(
+                    Cell(new.flow, across, down, new.tag == "th" or self._in_header)
+                )
+            case "ol" | "ul":
+                new.numbering, new.number = new, _number(get("start"), 1) - 1
+            case "li":
+                flow.marker = _marker(new)
+                new.on_close = lambda: (flow.end_block(), setattr(flow, "marker", ""))
+            case "a" | "button":
+                # A menu's links touch in the markup, and only a style sheet parts them.
+                if self._latest_link not in (None, get("href")) or new.tag == "button":
+                    flow.add(" ")
+                new.on_close = lambda: setattr(self, "_latest_link", get("href", ""))
+            case "img" if get("alt", "").strip():
+                flow.add(f" [image: {get('alt')}] ")
+            case "iframe" | "frame" | "embed" | "object":
+                flow.add(f" [not read: {(get('src') or get('data') or new.tag)[:200]}] ")
+            case "input":
+                flow.add(_field(new.attributes))
+            case "select":
+                self._options = []
+                new.on_close = lambda: flow.add(f" [{_chosen(self._options, new.attributes)}] ")
+            case "option":
+                new.flow = Flow()
+                new.on_close = new.flow.end_block
+                self._options.append(("selected" in new.attributes, new.flow))
+            case "textarea" | "del" | "s" | "strike":
+                flow.add(" [" if new.tag == "textarea" else " [struck out: ")
+                new.on_close = lambda: flow.add("] ")
+            case "sup" if flow.last_character.isdigit():
+                flow.before_digit = "^"  # or 10 squared would read as 102
+                new.on_close = lambda: setattr(flow, "before_digit", "")
+
+    def data(self, text: str) -> None:
+        if not (element := self._open[-1]).is_hidden:
+            element.flow.add(text, element.keeps_spaces)
+            self._latest_link = None
+
+    def end(self, tag: str) -> None:
+        element = self._open.pop()
+        if element.on_close:
+            element.on_close()
+        if element.gap:
+            self._open[-1].flow.end_block(element.gap)
+
+    def close(self) -> None:
+        self.page.end_block()
+
+
+def _hidden_by_style_sheets(markup: str) -> set[str]:
+    """The classes and ids, as ".name" and "#name", that one rule hides and no other shows."""
+    hidden, shown = set[str](), set[str]()
+    for sheet in re.findall(r"<style[^<>]*>(?:\s*<!--)?([^<]*)", markup, re.I):
+        depth, selectors = 0, ""
+        sheet = re.sub(r"/\*.*?(?:\*/|\Z)", "", sheet, flags=re.S)
+        for text, brace in re.findall(r"([^{}]*)([{}]|\Z)", sheet):
+            display = dict(_STYLE.findall(text.lower())).get("display") if brace == "}" else None
+            if display == "none" and depth == 1:  # deeper rules are for print or for small screens
+                hidden.update(each.strip() for each in selectors.split(","))
+            elif display not in (None, "none"):
+                shown.update(re.findall(r"[.#][\w-]+", selectors))
+            depth, selectors = depth + (1 if brace == "{" else -1), text
+    return hidden - shown
+
+
+def _field(attributes: Mapping[str, str]) -> str:
+    kind = attributes.get("type", "").lower()
+    if kind in ("checkbox", "radio"):
+        return " [x] " if "checked" in attributes else " [ ] "
+    return "" if kind in ("hidden", "password") else f" [{attributes.get('value', '')}] "
+
+
+def _chosen(options: list[tuple[bool, Flow]], attributes: Mapping[str, str]) -> str:
+    shown_at_first = [] if "multiple" in attributes else options[:1]
+    return ", ".join(flow.text for _, flow in [o for o in options if o[0]] or shown_at_first)
+
+
+def _marker(item: _Element) -> str:
+    if item.numbering is None or item.numbering.tag == "ul":
+        return "- "
+    if "reversed" in item.numbering.attributes and "start" not in item.numbering.attributes:
+        return "- "  # its first number depends on items that are still to come
+    step = -1 if "reversed" in item.numbering.attributes else 1
+    number = _number(item.attributes.get("value"), item.numbering.number + 1)
+    item.numbering.number = number + step - 1
+    kind, text = item.numbering.attributes.get("type", "1"), ""
+    if kind in ("a", "A") and 0 < number <= 26:
+        text = chr(ord("a") + number - 1)
+    elif kind in ("i", "I") and 0 < number < 4000:
+        for letters, value in _ROMAN.items():
+            text, number = text + letters * (number // value), number % value
+    return f"{(text.upper() if kind.isupper() else text) or number}. "
+
+
+def _number(text: str | None, default: int) -> int:
+    digits = re.match(r"\s*-?[0-9]{1,9}", text or "")
+    return int(digits[0]) if digits else default

@@ -1,0 +1,101 @@
+"""A mail as pages, whichever format it was saved in: headers and body, then each attachment."""
+
+import mimetypes
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+from zipfile import BadZipFile
+
+from dripstone.errors import PromptError
+from dripstone.sources.content import Page, PageWriter, Table
+from dripstone.sources.decoding import decode_declared
+from dripstone.sources.file import File
+from dripstone.sources.formats import format_of
+from dripstone.sources.html import write_html
+
+_LARGEST_LOGO = 30_000
+_SIGNATURES = ("pkcs7-signature", "pgp-signature", "pgp-keys")
+_DECORATIONS = ("image/", "font/", "text/css")
+
+
+@dataclass(frozen=True)
+class Body:
+    plain: str = ""
+    html: str = ""
+    """Is preferred, since it is what the reader saw and it keeps its tables."""
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    content: "bytes | Letter"
+    media_type: str = ""
+    charset: str | None = None
+    content_id: str = ""
+    """The address by which the body may show it."""
+    is_inline: bool = False
+
+
+@dataclass
+class Letter:
+    headers: list[tuple[str, str]] = field(default_factory=list)
+    bodies: list[Body] = field(default_factory=list)
+    attachments: list[Attachment] = field(default_factory=list)
+
+
+def pages_of(letter: Letter, file: File) -> Iterator[Page]:
+    html = "".join(body.html for body in letter.bodies)
+    attached, unread = list[tuple[str, Attachment]](), list[str]()
+    for number, each in enumerate(letter.attachments, 1):
+        name = " ".join(each.name.split()) or str(number)
+        if not PurePath(name).suffix and each.media_type != "application/octet-stream":
+            name += mimetypes.guess_extension(each.media_type) or ""
+        if each.media_type.endswith(("pkcs7-mime", "pgp-encrypted")):
+            raise file.error("It is encrypted or sealed.", "save it from a mail program as text")
+        if _is_trimming(each, html):
+            unread.append(name)
+        else:
+            attached.append((name, each))
+    headers = [
+        *letter.headers,
+        ("Attachments", ", ".join(name for name, _ in attached)),
+        ("Inline pictures and signatures, not read", ", ".join(unread)),
+    ]
+    writer = PageWriter()
+    for name, value in headers:
+        writer.paragraph(value.strip() and f"{name}: {' '.join(value.split())}", "\n")
+    for body in letter.bodies:
+        if not (body.html and write_html(body.html, writer, file)):
+            writer.paragraph(body.plain.strip())
+    yield writer.page("the message" if attached else "")
+    for name, each in attached:
+        for page in _attachment_pages(name, each, file):
+            yield _named(page, f"{name}, {page.label}" if page.label else name)
+
+
+def _is_trimming(attachment: Attachment, html: str) -> bool:
+    """A logo or a signature. A large picture that the body does not show may be a receipt."""
+    if attachment.media_type.startswith(_DECORATIONS) and isinstance(attachment.content, bytes):
+        is_shown = bool(attachment.content_id) and attachment.content_id in html
+        return is_shown or (attachment.is_inline and len(attachment.content) <= _LARGEST_LOGO)
+    return attachment.media_type.endswith(_SIGNATURES)
+
+
+def _attachment_pages(name: str, attachment: Attachment, file: File) -> Iterator[Page]:
+    if isinstance(attachment.content, Letter):
+        return pages_of(attachment.content, file.attached(name, b""))
+    inner = file.attached(name, attachment.content)
+    with suppress(PromptError, BadZipFile):  # `pages` meets the same fault, and names the file
+        if attachment.charset and format_of(inner.data, name) in ("text", "html"):
+            text = decode_declared(inner.data, attachment.charset, inner.note)
+            inner = replace(inner, data=text.encode(), encoding="utf-8")
+    return inner.pages()
+
+
+def _named(page: Page, name: str) -> Page:
+    line = f"Attachment: {name}\n\n"
+    by = len(line)
+    tables = [Table(each.start + by, each.header_end + by, each.end + by) for each in page.tables]
+    text = line + page.text if page.text else line.rstrip()
+    return replace(page, text=text, tables=tables, label=f"attachment {name}")
