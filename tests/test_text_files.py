@@ -25,6 +25,7 @@ def test_unicode_is_read_without_a_note(text, encoding):
     ("encoding", "text"),
     [
         ("cp1252", "café"),
+        ("cp1252", "Zoë is 34"),
         ("cp1252", "Zoë Müller"),
         ("cp1252", "Total: £412.50"),
         ("cp1252", "He said “hello” for 12 €"),

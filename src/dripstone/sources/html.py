@@ -132,7 +132,7 @@ class _Reader:
                 new.numbering, new.number = new, _number(get("start"), 1) - 1
             case "li":
                 flow.marker = _marker(new)
-                new.on_close = lambda: (flow.end_block(), setattr(flow, "marker", ""))
+                new.on_close = flow.end_item
             case "a" | "button":
                 # A menu's links touch in the markup, and only a style sheet parts them.
                 if self._latest_link not in (None, get("href")) or new.tag == "button":

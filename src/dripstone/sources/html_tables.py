@@ -65,6 +65,10 @@ class Flow:
             self.marker, self._gap = "", gap
         self._gap = max(self._gap, gap)
 
+    def end_item(self) -> None:
+        self.end_block()
+        self.marker = ""  # an empty item must not give its number to the text after it
+
 
 class Cell(NamedTuple):
     content: Flow
