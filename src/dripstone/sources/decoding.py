@@ -54,7 +54,8 @@ def _detect(data: bytes) -> str | None:
         re.sub(_TERMINAL_CODE.encode(), b"", data),  # many of them would pass for binary data
         # With the DOS, Mac and mainframe code pages too, short texts are often taken for those.
         encoding_era=chardet.EncodingEra.MODERN_WEB,
-        exclude_encodings=["cp1257"],  # Baltic, which a name such as Zoë is often taken for
+        # A Western name such as Zoë is often taken for Greek or Baltic, so those must be stated.
+        exclude_encodings=["cp1253", "cp1257"],
         max_bytes=len(data) or 1,  # the only accent may be on the last line
         prefer_superset=True,
         compat_names=False,
