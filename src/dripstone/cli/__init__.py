@@ -13,7 +13,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse_arguments(argv)
     usual = signal.signal(signal.SIGTERM, _terminate)
     try:
-        from dripstone.cli.extract import extract  # after parsing, so that --help is quick
+        # These are imported after parsing, so that --help is quick.
+        if arguments.command == "read":
+            from dripstone.cli.read import read
+
+            return read(arguments)
+        from dripstone.cli.extract import extract
 
         return extract(arguments)
     except KeyboardInterrupt as interrupt:

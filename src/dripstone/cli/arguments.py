@@ -1,8 +1,11 @@
 import argparse
 import os
 from collections.abc import Sequence
+from typing import Any
 
 DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+FORMATS = ("json", "jsonl", "csv", "tsv", "xlsx")
+_ENCODING = "of text that is not Unicode, such as cp1251; by default it is guessed"
 
 EPILOG = """\
 examples:
@@ -10,17 +13,35 @@ examples:
   dripstone extract minutes.pdf --schema 'task, owner, due date?' --many
   dripstone extract invoices/ --schema billing:Invoice -m openai/gpt-6-luna -o out.csv
   dripstone extract reviews.csv --column text --schema review.json --format jsonl
+  dripstone extract tickets.xlsx -c subject -c body -s 'urgent bool' -o out.xlsx
+  dripstone extract invoices/ --schema billing:Invoice --explode lines -o lines.csv
   cat note.txt | dripstone extract --schema 'topics str[]' --prompt 'At most three.'
+  dripstone read contract.docx
 
 schema shorthand:
   Fields are `name [type][: description]`, between commas or on lines of their own.
   Types: str (default), int, float, decimal, bool, date, datetime.
+  Choices stand between bars, as in `mood good|bad`.
   Add [] for a list, and ? if the value may be missing.
 
 exit codes:
   0 done             1 no valid answer   2 wrong usage      3 unreadable input or output
   4 provider failed  5 limit or timeout  6 some documents failed            130 interrupted
 """
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version  # it is slow to load
+
+        print(f"dripstone {version('dripstone')}")
+        parser.exit()
+
+
+def _row_number(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("rows are counted from 1")
+    return int(text)
 
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -30,18 +51,24 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         epilog=EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    extract = parser.add_subparsers(dest="command", required=True).add_parser(
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True)
+    extract = commands.add_parser(
         "extract",
         help="extract records from files, folders, tables or stdin",
-        description="Extract records from text files, PDFs, images, folders, tables or stdin.",
+        description="Extract records from text, PDF, Office, HTML, mail, images, tables or stdin.",
         epilog=EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = extract.add_argument_group("input").add_argument
     add("inputs", nargs="*", metavar="FILE", help="files and folders; - or nothing reads stdin")
-    add("-c", "--column", help="read a CSV or JSON Lines file, with a document in each row")
-    add("--encoding", help="for text that is not UTF-8, UTF-16 or Windows-1252")
+    add("--encoding", help=_ENCODING)
     add("--skip-scanned-pages", action="store_true", help="read a PDF without its textless pages")
+
+    add = extract.add_argument_group("tables (CSV, TSV, Excel, JSON Lines)").add_argument
+    add("-c", "--column", action="append", help="a document in each row; may be repeated")
+    add("--header-row", type=_row_number, metavar="N", help="default: the row that names COLUMN")
+    add("--trust-quotes", action="store_true", help="a quoted cell may hold what looks like rows")
 
     add = extract.add_argument_group("what to extract").add_argument
     add("-s", "--schema", required=True, help="shorthand, a JSON Schema file, or module:Class")
@@ -58,13 +85,15 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     add("--fallback", action="append", metavar="MODEL", help="a model to turn to; may be repeated")
     add("--base-url", metavar="URL", help="the address of the model's server")
+    add("--temperature", type=float, metavar="T", help="default: the provider's")
     add("--max-tokens", type=int, metavar="N", help="the longest reply")
     add("--max-iter", type=int, default=4, metavar="N", help="calls for a document (default: 4)")
     add("--timeout", type=float, metavar="SECONDS", help="for each document")
 
     add = extract.add_argument_group("output").add_argument
     add("-o", "--output", metavar="FILE", help="written only by a run with no failures")
-    add("-f", "--format", choices=["json", "jsonl", "csv"], help="default: by FILE's name, or json")
+    add("-f", "--format", choices=FORMATS, help="default: by FILE's ending, or json")
+    add("--explode", metavar="FIELD", help="a row for each item of this list")
 
     add = extract.add_argument_group("many documents").add_argument
     add("-j", "--concurrency", type=int, metavar="N", help="default: 8, or 1 for local/")
@@ -80,4 +109,16 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     )
     add("--max-total-tokens", type=int, metavar="N", help="stop when this many are used")
     add("--max-cost", type=float, metavar="DOLLARS", help="stop when this much is spent")
-    return parser.parse_args(argv)
+
+    about = "print the text that a model would get from each file"
+    add = commands.add_parser("read", help=about, description=f"{about.capitalize()}.").add_argument
+    add("inputs", nargs="+", metavar="FILE", help="files and folders; - reads stdin")
+    add("--encoding", help=_ENCODING)
+
+    arguments = parser.parse_args(argv)
+    is_for_tables = arguments.command == "extract" and (
+        arguments.header_row or arguments.trust_quotes
+    )
+    if is_for_tables and not arguments.column:
+        extract.error("--header-row and --trust-quotes need --column")
+    return arguments

@@ -12,17 +12,24 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from dripstone.cli.exits import FileError
+from dripstone.cli.tables import sheets_of
+from dripstone.errors import DripstoneError
+from dripstone.sources.file import File
 
 # How our output begins: with `source` as the first key, or as the first column.
 _JSON_START = re.compile(r'(?:\[\n  )?\{"_*source": ("(?:[^"\\]|\\.)*")').match
-_CSV_START = re.compile(r"_*source(?:,.*)?\r\n").match
+_CSV_START = re.compile(r"_*source(?:([,\t]).*)?\r\n").match
+# JSON that is read may hold half of a character, which UTF-8 cannot write.
+_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
 
 
 class Destination:
     """Stdout, or a file with no name that is given one by `keep`."""
+
+    MISSING_ENDING = ".missing.csv"
 
     def __init__(self, name: str | None) -> None:
         self._name = None if name == "-" else name or None
@@ -30,6 +37,8 @@ class Destination:
         """Where the records of a whole run go. None for stdout, a pipe or a device."""
         self.partial: Path | None = None
         """Where the records of an incomplete run go. None if `path` is."""
+        self.missing: Path | None = None
+        """Where the inputs that gave no record are listed. None if `path` is."""
         if self._name is None:
             return
         if os.path.isdir(self._name):
@@ -39,6 +48,7 @@ class Destination:
         elif os.path.isfile(self._name) or not os.path.exists(self._name):
             self.path = Path(os.path.realpath(self._name))
             self.partial = self.path.with_suffix(f".partial{self.path.suffix}")
+            self.missing = self.path.with_name(self.path.name + self.MISSING_ENDING)
 
     @contextmanager
     def open(self) -> Iterator[IO[str]]:
@@ -53,11 +63,11 @@ class Destination:
     def _opened(self) -> IO[str]:
         if self.path is None:
             target = self._name or sys.stdout.fileno()
-            return open(target, "w", encoding="utf-8", newline="", closefd=bool(self._name))
+            return open(target, "w", closefd=bool(self._name), **_TEXT)
         if self.path.exists() and not os.access(self.path, os.W_OK):
             raise FileError(f"Cannot write {self._name}, which is read-only.", "name another file")
         # With no name, it cannot be left behind, however the process ends.
-        return tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=self.path.parent)
+        return tempfile.TemporaryFile("w+", dir=self.path.parent, **_TEXT)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -80,23 +90,28 @@ class Destination:
                 os.fsync(file.fileno())
             return None
         target = self.path if complete else self.partial
+        file.seek(0)
+        self.put(file.buffer, target)  # type: ignore[attr-defined]
+        return target
+
+    def put(self, content: IO[bytes], target: Path) -> None:
+        """Write one of the output's files, whole or not at all."""
+        assert self.path is not None
         prefix = f".{self.path.name}.dripstone-"
         for leftover in self.path.parent.glob(f"{glob.escape(prefix)}*"):
             leftover.unlink(missing_ok=True)  # of a run that was killed during the copy below
         temporary = self.path.with_name(f"{prefix}{os.getpid()}")
         try:
-            with open(temporary, "x", encoding="utf-8", newline="") as copy:
+            with open(temporary, "xb") as copy:
                 if self.path.exists():
                     shutil.copymode(self.path, temporary)
-                file.seek(0)
-                shutil.copyfileobj(file, copy)
+                shutil.copyfileobj(content, copy)
                 copy.flush()
                 os.fsync(copy.fileno())
             temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)
         _sync_folder(target.parent)
-        return target
 
 
 def _sync_folder(folder: Path) -> None:
@@ -124,13 +139,24 @@ def first_source(path: str | Path) -> str | None:
         return None if os.path.exists(path) else ""
     with open(path, encoding="utf-8", errors="replace", newline="") as file:
         start = file.read(65536)
+    if start.startswith("PK\x03\x04"):
+        return _first_source_of_workbook(Path(path))
     with suppress(ValueError, csv.Error):
         if found := _JSON_START(start):
             return str(json.loads(found[1])) or None
-        if _CSV_START(start):
-            _, *rows = filter(None, csv.reader(io.StringIO(start, newline="")))
+        if found := _CSV_START(start):
+            lines = io.StringIO(start, newline="")
+            _, *rows = filter(None, csv.reader(lines, delimiter=found[1] or ","))
             return (rows[0][0].removeprefix("'") or None) if rows else ""
     return "" if start.strip() in ("", "[]") else None
+
+
+def _first_source_of_workbook(path: Path) -> str | None:
+    with suppress(DripstoneError, IndexError):
+        title, rows = [*(sheets_of(File(path.read_bytes(), path.name)) or {}).items()][0]
+        if title == "records" and re.fullmatch("_*source", rows[0][0]):
+            return (rows[1][0] or None) if rows[1:] else ""
+    return None
 
 
 def holds_records_of(path: str | Path, inputs: Sequence[str]) -> bool:
@@ -138,7 +164,8 @@ def holds_records_of(path: str | Path, inputs: Sequence[str]) -> bool:
     source = first_source(path)
     if not source:
         return source is not None
-    names = [source, re.sub(r":[0-9]+$", "", source)]  # a row's number follows its table's name
+    # A table's name is followed by a row's number, or by a sheet's name and a row's number.
+    names = [source, *(re.sub(f"{sheet}:[0-9]+$", "", source) for sheet in (":[^:/]+", ""))]
     while (folder := os.path.dirname(names[-1])) not in ("", names[-1]):
         names.append(folder)
     given = {identity("stdin" if name == "-" else name) for name in inputs}

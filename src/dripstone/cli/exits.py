@@ -39,6 +39,7 @@ _EXITS = (
 _FLAGS = {
     "base_url": "--base-url",
     "drop_invalid=True": "--drop-invalid",
+    "encoding": "--encoding",
     "max_cost": "--max-cost",
     "Limits.max_cost": "--max-cost",
     "max_iter": "--max-iter",
@@ -46,11 +47,12 @@ _FLAGS = {
     "max_tokens": "--max-tokens",
     "max_total_tokens": "--max-total-tokens",
     "Limits.max_total_tokens": "--max-total-tokens",
+    "temperature": "--temperature",
     "timeout": "--timeout",
 }
 
 
-def exit_for(error: Exception) -> Exit:
+def exit_for(error: BaseException) -> Exit:
     return next((code for kind, code in _EXITS if isinstance(error, kind)), Exit.UNEXPECTED)
 
 
@@ -62,6 +64,11 @@ def explain(error: Exception) -> str:
     else:
         text = f"{type(error).__name__}: {error} (set DRIPSTONE_DEBUG=1 for the traceback)"
     return printable("\n".join([text, *getattr(error, "__notes__", ())]))
+
+
+def without_name(source: str, message: str) -> str:
+    """A Source's errors begin with its name, and other errors do not."""
+    return re.sub(f"^{re.escape(printable(source))}[:,] ", "", message)
 
 
 def may_pass(error: BaseException) -> bool:

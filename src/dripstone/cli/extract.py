@@ -3,16 +3,14 @@
 import json
 import sys
 from argparse import Namespace
-from contextlib import closing
 from typing import IO
 
 from dripstone.attempts import spent
-from dripstone.cli.exits import Exit, FileError
+from dripstone.cli.exits import Exit
 from dripstone.cli.job import Job
 from dripstone.cli.live import watch
 from dripstone.cli.many import ManyDocuments
-from dripstone.cli.outputs import with_source
-from dripstone.errors import ConfigurationError, DripstoneError
+from dripstone.errors import ConfigurationError
 
 
 def extract(arguments: Namespace) -> Exit:
@@ -29,24 +27,28 @@ def extract(arguments: Namespace) -> Exit:
 
 def _one(job: Job, file: IO[str]) -> Exit:
     arguments = job.arguments
-    ((source, content),) = job.loader.documents(job.files)
-    if isinstance(content, DripstoneError):
-        raise FileError(f"{source}: {content.cause}", *content.remedies)
+    (document,) = job.documents
+    source = job.loader.source(document)
     start = job.agent.stream_iterable if arguments.many else job.agent.stream_partial
-    with start(job.prompt(content), timeout=arguments.timeout) as stream:
-        if job.console.is_terminal:
-            watch(stream, job.console)
-        result = stream.collect_sync()
-    records = job.records(source, result)
+    try:
+        with start(job.prompt(source), timeout=arguments.timeout) as stream:
+            if job.console.is_terminal:
+                watch(stream, job.console)
+            result = stream.collect_sync()
+    finally:
+        job.say_notes(source)
+    records = job.records(document.source, result)
     if result.usage.cost is not None:
         job.say(f"{spent(result.usage)}.")
     with job.destination.writing():
-        if arguments.format or arguments.output:
-            with closing(job.writer(file)) as writer:
-                for record in records:
-                    writer.write(with_source(source, record))
+        if arguments.format or arguments.output or arguments.explode:
+            writer = job.writer(file)
+            for record in records:
+                writer.write(document, record)
+            writer.close()
         else:
             answer = records if arguments.many else records[0]
             print(json.dumps(answer, indent=2, ensure_ascii=False), file=file)
         job.destination.keep(file, complete=True)
+    job.missing.save()
     return Exit.OK

@@ -1,81 +1,99 @@
-"""Files, folders and stdin as a lazy series of documents."""
+"""Files, folders and stdin as documents."""
 
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
+from dripstone.cli.documents import Document
 from dripstone.cli.exits import FileError
-from dripstone.cli.tables import read_column
+from dripstone.cli.tables import TableReader
 from dripstone.errors import DripstoneError
-from dripstone.sources.decoding import decode
+from dripstone.sources.file import MAX_FILE_BYTES, File
 from dripstone.sources.source import Source
 
 STDIN = "-"
-_CLUTTER = ("Thumbs.db", "desktop.ini", "__MACOSX", "__pycache__")
+_CLUTTER = ("Thumbs.db", "desktop.ini", ".DS_Store", "__MACOSX", "__pycache__")
 
 
-def list_files(inputs: Sequence[str], note: Callable[[str], object]) -> list[str]:
-    """Folders give their files at any depth, by name, but for hidden ones."""
-    files: list[str] = []
+def list_files(inputs: Sequence[str]) -> Iterator[Document]:
+    """Folders give their files at any depth, by name."""
     for given in inputs:
         if os.path.isdir(given):
-            files += _walk(given, set(), note)
+            yield from _walk(given, set())
         elif given == STDIN or os.path.exists(given):
-            files.append(given)
+            yield _file(given)
         else:
             raise FileError(f"{given} does not exist.", "check its name")
-    return files
 
 
-def _walk(folder: str, above: set[str], note: Callable[[str], object]) -> Iterator[str]:
+def _walk(folder: str, above: set[str]) -> Iterator[Document]:
     if (real := os.path.realpath(folder)) in above:  # a link may lead back up
         return
     try:
         names = sorted(os.listdir(folder))
-    except OSError:
-        yield folder  # reading it fails in turn, as one document among the others
+    except OSError as error:
+        yield _unreadable(_file(folder), error)
         return
     for name in names:
         path = os.path.join(folder, name)
-        if name.startswith((".", "~$")) or name in _CLUTTER:
+        if name.startswith(("._", "~$", ".~lock.")) or name in _CLUTTER:
             continue
-        if os.path.isdir(path):
-            yield from _walk(path, above | {real}, note)
+        if name.startswith("."):
+            yield _file(path, "It is hidden.")
+        elif os.path.isdir(path):
+            yield from _walk(path, above | {real})
         elif os.path.isfile(path) or not os.path.exists(path):
-            yield path
+            yield _file(path)
         else:  # reading a pipe could wait for ever
-            note(f"{path}: passed over, since it is a pipe, a socket or a device.")
+            yield _file(path, "It is a pipe, a socket or a device.")
+
+
+def _file(path: str, passed_over: str | None = None) -> Document:
+    # Bytes of a name that are not UTF-8 are escaped, so that no two files share a source.
+    name = "stdin" if path == STDIN else os.fsencode(path).decode(errors="backslashreplace")
+    return Document(name, path, passed_over=passed_over)
+
+
+def _unreadable(file: Document, error: OSError) -> Document:
+    return Document(file.source, error=FileError(f"It cannot be read: {error.strerror}."))
 
 
 @dataclass(frozen=True)
 class Loader:
-    column: str | None
     encoding: str | None
-    skip_scanned_pages: bool
     note: Callable[[str], object]
+    skip_scanned_pages: bool = False
 
-    def documents(self, files: Sequence[str]) -> Iterator[tuple[str, Source | DripstoneError]]:
-        """Each document's source, with its content or the reason why it has none."""
-        for path in files:
-            name = "stdin" if path == STDIN else _spelled(path)
+    def rows(self, table: Document, reader: TableReader) -> Iterator[Document]:
+        if table.path is None or table.passed_over:
+            yield table
+            return
+        try:
+            file = File(_read(table.path), table.source, self.encoding)
+            row = None
             try:
-                if self.column is None:
-                    yield name, self._source(_read(path) if path == STDIN else path, name)
-                    continue
-                text = decode(_read(path), self.encoding, partial(self._note, name))
-                for number, row in enumerate(read_column(text, self.column), 1):
-                    yield f"{name}:{number}", _filled(row) if isinstance(row, str) else row
-            except DripstoneError as error:
-                yield name, error
-            except OSError as error:
-                yield name, FileError(f"It cannot be read: {error.strerror}.")
+                for row in reader.documents(file):
+                    yield row
+            finally:
+                for note in file.tally.notes:
+                    self.note(note)
+            if row is None:
+                raise FileError("It is empty.")
+        except DripstoneError as error:
+            yield Document(table.source, error=error)
+        except OSError as error:
+            yield _unreadable(table, error)
 
-    def _note(self, name: str, text: str) -> None:
-        self.note(f"{name}: {text}")
-
-    def _source(self, file: str | bytes, name: str) -> Source:
+    def source(self, document: Document) -> Source:
+        """Raises the document's error, if it has one."""
+        name, path = document.source, document.path
+        if document.error:
+            raise document.error
+        if path is None:
+            return Source(text=document.text, name=name)
+        # One byte past the limit is enough for Source to refuse it.
+        file = _read(path, MAX_FILE_BYTES + 1) if path == STDIN else path
         source = Source(file, name=name, encoding=self.encoding)
         if self.skip_scanned_pages:
             typed = [number for number, page in enumerate(source.pages, 1) if page.scan is None]
@@ -85,15 +103,6 @@ class Loader:
         return source
 
 
-def _spelled(path: str) -> str:
-    """Bytes of a name that are not UTF-8 are escaped, so that no two files share a source."""
-    return os.fsencode(path).decode(errors="backslashreplace")
-
-
-def _read(path: str) -> bytes:
+def _read(path: str, most: int = -1) -> bytes:
     with open(sys.stdin.fileno() if path == STDIN else path, "rb", closefd=path != STDIN) as file:
-        return file.read()
-
-
-def _filled(text: str) -> Source | FileError:
-    return Source(text=text.strip()) if text.strip() else FileError("It is empty.")
+        return file.read(most)

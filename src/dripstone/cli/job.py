@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import IO, Any
@@ -10,22 +11,27 @@ from rich.console import Console
 
 from dripstone.agent import Agent
 from dripstone.attempts import clip, dotted
+from dripstone.cli.arguments import FORMATS
+from dripstone.cli.columns import Columns
 from dripstone.cli.destination import Destination, first_source, holds_records_of, identity
+from dripstone.cli.documents import Document
 from dripstone.cli.exits import FileError, printable
 from dripstone.cli.inputs import STDIN, Loader, list_files
-from dripstone.cli.outputs import CsvWriter, JsonWriter, Writer
+from dripstone.cli.missing import Missing, is_missing_list
+from dripstone.cli.outputs import CsvWriter, JsonWriter, TsvWriter, Writer
 from dripstone.cli.schemas import load_schema, schema_files
+from dripstone.cli.tables import TableReader
 from dripstone.errors import ConfigurationError
 from dripstone.limits import Limits
 from dripstone.output.output_type import output_type
 from dripstone.output.serialise import as_json_data
-from dripstone.output.shapes import Record
 from dripstone.prompts import Prompt
 from dripstone.results import RunResult
 from dripstone.sources.source import Source
 
 STDIN_FD, STDOUT_FD, STDERR_FD = 0, 1, 2
-_FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+_ENDINGS = {f".{name}": name for name in FORMATS} | {".ndjson": "jsonl", "": "json"}
+_WRITERS = {"json": JsonWriter, "jsonl": Writer, "csv": CsvWriter, "tsv": TsvWriter}
 
 
 class Job:
@@ -46,6 +52,7 @@ class Job:
             output_model=load_schema(arguments.schema),
             system_prompt=arguments.prompt,
             base_url=arguments.base_url,
+            temperature=arguments.temperature,
             max_tokens=arguments.max_tokens,
             drop_invalid=arguments.drop_invalid,
             max_iter=arguments.max_iter,
@@ -54,16 +61,40 @@ class Job:
         )
         self._output = output_type(self.agent.output_model)
         self.destination = Destination(arguments.output)
-        self.files = self._documents()
-        self.loader = Loader(
-            arguments.column, arguments.encoding, arguments.skip_scanned_pages, self.say
-        )
+        self.missing = Missing(self.destination, self.say)
+        self.loader = Loader(arguments.encoding, self.say, arguments.skip_scanned_pages)
+        found = self._files()
+        self._format = arguments.format or self._format_by_name()
+        if self._format == "xlsx" and arguments.output in (None, "-") and sys.stdout.isatty():
+            raise ConfigurationError("A workbook cannot be shown here.", "name a file with -o")
+        if arguments.column:  # every table is read first, since the output needs all their columns
+            reader = TableReader(arguments.column, arguments.header_row, arguments.trust_quotes)
+            found = [row for table in found for row in self.loader.rows(table, reader)]
+        own = dict.fromkeys(name for document in found for name in document.cells)
+        self._columns = Columns(self._output.shape, own, arguments.explode)
+        self.documents = [document for document in found if not document.passed_over]
+        for document in found:
+            if document.passed_over:
+                self.missing.add(document.source, "passed over", document.passed_over)
+        if not self.documents:
+            raise FileError(f"{', '.join(self.inputs)} holds no documents.", "check the name")
 
-    def _documents(self) -> list[str]:
+    def _format_by_name(self) -> str:
+        ending = Path(self.arguments.output or "").suffix.lower()
+        if ending not in _ENDINGS and self.destination.path:
+            raise ConfigurationError(
+                f"--output cannot write a {ending} file.",
+                f"end its name in one of .{', .'.join(FORMATS)}",
+                "say what to write with --format",
+            )
+        return _ENDINGS.get(ending, "json")
+
+    def _files(self) -> list[Document]:
         """The files to read: those that were named or found, but for the command's own."""
         name, partial = self.arguments.journal, self.destination.partial
+        missing = self.destination.missing
         journal = {identity(name + end) for end in ("", "-wal", "-shm") if name}
-        outputs = {identity(path) for path in (self.destination.path, partial) if path}
+        outputs = {identity(path) for path in (self.destination.path, partial, missing) if path}
         schema = {*map(identity, schema_files(self.arguments.schema))}
         if outputs & (journal | schema) or journal & schema:
             raise ConfigurationError(
@@ -72,25 +103,32 @@ class Job:
         # The shell may be sending our own output or messages into a folder that is read.
         own = journal | {identity(each) for each in (STDOUT_FD, STDERR_FD) if os.path.isfile(each)}
         named, files = set(self.inputs), []
-        for file in list_files(self.inputs, self.say):
+        for document in list_files(self.inputs):
+            file = document.path or document.source
             found = identity(STDIN_FD if file == STDIN else file)
-            if found in outputs:
+            if is_missing_list(file) and (found in outputs or named != {file}):
+                continue
+            if found in outputs and not document.passed_over:
                 if file == STDIN or not holds_records_of(file, self.inputs):
                     raise ConfigurationError(
                         f"--output would replace {'stdin' if file == STDIN else file}, "
                         "which is one of the inputs.",
                         "give the output another name",
                     )
-            elif found not in own and (found not in schema or file in named):
-                files.append(file)
+            elif found not in own | outputs and (found not in schema or file in named):
+                files.append(document)
         if partial and first_source(partial) is None:
             raise ConfigurationError(
                 f"A run with failures would replace {partial}, which does not hold records.",
                 "move it",
                 "give the output another name",
             )
-        if not files:
-            raise FileError(f"{', '.join(self.inputs)} holds no documents.", "check the name")
+        if missing and os.path.lexists(missing) and not is_missing_list(missing):
+            raise ConfigurationError(
+                f"The list of inputs without records would replace {missing}.",
+                "move it",
+                "give the output another name",
+            )
         return files
 
     def prompt(self, content: Source) -> Prompt:
@@ -103,16 +141,20 @@ class Job:
                 item = clip(json.dumps(repair.before, ensure_ascii=False), 200)
                 self.say(f"{source}: left out {dotted(repair.path)}: {item}")
         outputs = result.output if self.arguments.many else [result.output]
+        if not outputs:
+            self.missing.add(source, "no records")
         return [as_json_data(each, self._output, by_alias=None) for each in outputs]
 
     def writer(self, file: IO[str]) -> Writer:
-        suffix = Path(self.arguments.output or "").suffix.lower()
-        kind = self.arguments.format or _FORMATS.get(suffix, "json")
-        if kind != "csv":
-            return Writer(file) if kind == "jsonl" else JsonWriter(file)
-        shape = self._output.shape
-        fields = shape.fields.values() if isinstance(shape, Record) else ()
-        return CsvWriter(file, [field.keys[0] for field in fields])
+        if self._format != "xlsx":
+            return _WRITERS[self._format](file, self._columns)
+        from dripstone.cli.workbook import WorkbookWriter  # its library is slow to load
+
+        return WorkbookWriter(file, self._columns)
+
+    def say_notes(self, source: Source | None) -> None:
+        for note in source.notes if source else ():
+            self.say(note)
 
     def say(self, text: str) -> None:
         self.console.print(printable(text))

@@ -1,6 +1,5 @@
 """A run over many documents: a batch, its records and failures, and what to do after it."""
 
-import os
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -10,12 +9,13 @@ from dripstone.attempts import spent
 from dripstone.batch.bar import Bar
 from dripstone.batch.outcomes import Progress
 from dripstone.cli.destination import holds_records_of
-from dripstone.cli.exits import Exit, FileError, exit_for, explain, may_pass
+from dripstone.cli.documents import Document
+from dripstone.cli.exits import Exit, FileError, exit_for, explain, may_pass, without_name
 from dripstone.cli.job import Job
-from dripstone.cli.outputs import with_source
 from dripstone.cli.resuming import OwnJournal
 from dripstone.errors import DripstoneError
 from dripstone.prompts import Prompt
+from dripstone.sources.source import Source
 
 
 class ManyDocuments:
@@ -24,7 +24,8 @@ class ManyDocuments:
         named = job.arguments.journal
         self._own = None if named else OwnJournal(job.arguments, job.inputs)
         self._journal = self._own.path if self._own else Path(named)
-        self._sources: dict[int, str] = {}  # of the documents that are under way, by their indexes
+        self._unfinished = dict(enumerate(job.documents))
+        self._sources: dict[int, Source] = {}  # of the documents that are under way
         self._progress = Progress()
         self._last_failure = Exit.OK
         self._rerun_may_help = False
@@ -44,24 +45,39 @@ class ManyDocuments:
             self._run_batch()
         except BaseException as error:
             # After a failed write, what was written may end in the middle of a record.
-            with suppress(OSError):  # it is the first error that matters
+            with suppress(OSError, FileError):  # it is the first error that matters
                 if self._writer.count and not isinstance(error, FileError):
                     self._writer.close()
                     if isinstance(error, DripstoneError):
                         self._keep(complete=False)
+            self._account_for_the_rest(error)
             raise
         return self._progress
 
+    def _account_for_the_rest(self, error: BaseException) -> None:
+        if exit_for(error) is Exit.USAGE:  # the batch never began
+            return
+        missing = self._job.missing
+        reason = error.cause if isinstance(error, DripstoneError) else "The run was stopped."
+        for document in self._unfinished.values():
+            missing.add(document.source, "not reached", reason)
+        missing.summarise()
+        # The list goes with the records, and a run that is interrupted or cannot write keeps none.
+        if isinstance(error, DripstoneError) and not isinstance(error, FileError):
+            with suppress(FileError):
+                missing.save()
+
     def _conclude(self, progress: Progress) -> Exit:
         job, done, failed = self._job, progress.done, progress.failed
-        if not done:
-            raise FileError("The table has no rows below its header.")
         job.say(f"{done - failed} of {done} documents done, {spent(progress.usage)}.")
+        job.missing.summarise()
         if failed == done:
+            job.missing.save()
             return self._last_failure
         with job.destination.writing():
             self._writer.close()
             self._keep(complete=not failed)
+        job.missing.save()
         if failed:
             job.say(self._how_to_go_on(self._rerun_may_help))
             return Exit.SOME_FAILED
@@ -87,7 +103,7 @@ class ManyDocuments:
     def _run_batch(self) -> None:
         job, arguments = self._job, self._job.arguments
         usual = 1 if job.is_local else 8
-        self._bar = Bar(self._count(), job.console)
+        self._bar = Bar(len(job.documents), job.console)
         with closing(self._bar):
             batch = job.agent.map(
                 self._prompts(),
@@ -103,25 +119,31 @@ class ManyDocuments:
             )
             with batch:
                 for outcome in batch:
-                    source = self._sources.pop(outcome.index)
+                    document = self._unfinished.pop(outcome.index)
+                    name = document.source
+                    job.say_notes(self._sources.pop(outcome.index, None))
                     if outcome.error:
                         self._last_failure = exit_for(outcome.error)
                         self._rerun_may_help |= may_pass(outcome.error)
-                        job.say(f"{source}: {explain(outcome.error)}")
+                        job.missing.add(name, "failed", without_name(name, explain(outcome.error)))
                     if outcome.result:
-                        self._write(source, job.records(source, outcome.result))
+                        self._write(document, job.records(name, outcome.result))
 
-    def _write(self, source: str, records: list[Any]) -> None:
+    def _write(self, document: Document, records: list[Any]) -> None:
         with self._job.destination.writing():
             for record in records:
-                self._writer.write(with_source(source, record))
+                self._writer.write(document, record)
             self._file.flush()
 
     def _prompts(self) -> Iterator[Prompt | Exception]:
         job = self._job
-        for index, (source, content) in enumerate(job.loader.documents(job.files)):
-            self._sources[index] = source
-            yield content if isinstance(content, Exception) else job.prompt(content)
+        for index, document in enumerate(job.documents):
+            try:
+                self._sources[index] = job.loader.source(document)
+            except DripstoneError as error:
+                yield error
+            else:
+                yield job.prompt(self._sources[index])
 
     def _report(self, now: Progress) -> None:
         if now.paused != self._progress.paused:
@@ -129,10 +151,3 @@ class ManyDocuments:
             self._job.say(f"Paused, {patience}. {now.paused}" if now.paused else "Going on.")
         self._progress = now
         self._bar(now)
-
-    def _count(self) -> int | None:
-        job = self._job
-        if not job.arguments.column:
-            return len(job.files)
-        rereadable = job.console.is_terminal and all(map(os.path.isfile, job.files))
-        return sum(1 for _ in job.loader.documents(job.files)) if rereadable else None

@@ -1,33 +1,40 @@
-"""Writes accepted records as JSON, JSON Lines or CSV."""
+"""Writes accepted records as JSON, JSON Lines, CSV or TSV."""
 
 import csv
 import json
 import re
 import tempfile
+from collections.abc import Iterator
 from typing import IO, Any
+
+from dripstone.cli.columns import Columns
+from dripstone.cli.documents import Document
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]").match  # noqa: RUF001
 _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?").fullmatch
 
 
-def with_source(source: str, value: Any) -> dict[str, Any]:
-    fields = value if isinstance(value, dict) else {"value": value}
-    key = "source"
-    while key in fields:
-        key = f"_{key}"
-    return {key: source, **fields}
-
-
 class Writer:
     """JSON Lines, as the records come."""
 
-    def __init__(self, file: IO[str]) -> None:
-        self.file = file
+    def __init__(self, file: IO[str], columns: Columns) -> None:
+        self.file, self.columns = file, columns
         self.count = 0
 
-    def write(self, record: dict[str, Any]) -> None:
-        self._write(json.dumps(record, ensure_ascii=False))
-        self.count += 1
+    def write(self, document: Document, record: Any) -> None:
+        for fields in self.columns.rows(record):
+            self._add(document, fields)
+            self.count += 1
+
+    def _add(self, document: Document, fields: dict[str, Any]) -> None:
+        source, names = self.columns.names(fields)
+        own = {
+            names[name]: cell
+            for name, cell in document.cells.items()
+            # A field that has both the name and the whole text of the document stands for it.
+            if not cell == document.text == fields.get(name)
+        }
+        self._write(json.dumps({source: document.source, **own, **fields}, ensure_ascii=False))
 
     def _write(self, text: str) -> None:
         self.file.write(f"{text}\n")
@@ -44,32 +51,50 @@ class JsonWriter(Writer):
         self.file.write("\n]\n" if self.count else "[]\n")
 
 
-class CsvWriter(Writer):
-    """Records wait on disk until the end, since any of them may bring a new column."""
+class TableWriter(Writer):
+    """Records wait on disk until the end, since a schema may allow keys that it does not name."""
 
-    def __init__(self, file: IO[str], columns: list[str]) -> None:
-        super().__init__(file)
-        self._if_empty = with_source("", dict.fromkeys(columns))
-        self._columns: dict[str, Any] = {}
-        self._waiting = tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n")  # noqa: SIM115
+    def __init__(self, file: IO[str], columns: Columns) -> None:
+        super().__init__(file, columns)
+        self._fields: dict[str, Any] = dict.fromkeys(columns.fields)
+        self._documents: list[Document] = []
+        self._spool = tempfile.TemporaryFile("w+", encoding="ascii")  # noqa: SIM115
 
-    def write(self, record: dict[str, Any]) -> None:
-        self._columns |= dict.fromkeys(record)
-        super().write(record)
+    def _add(self, document: Document, fields: dict[str, Any]) -> None:
+        self._fields |= dict.fromkeys(fields)
+        self._spool.write(f"{json.dumps(fields)}\n")
+        self._documents.append(document)
 
-    def _write(self, text: str) -> None:
-        self._waiting.write(f"{text}\n")
+    def _waiting(self) -> Iterator[tuple[Document, dict[str, Any]]]:
+        with self._spool:
+            self._spool.seek(0)
+            yield from zip(self._documents, map(json.loads, self._spool), strict=False)
+
+
+class CsvWriter(TableWriter):
+    delimiter = ","
 
     def close(self) -> None:
-        writer = csv.writer(self.file)
-        writer.writerow(map(_cell, self._columns or self._if_empty))
-        with self._waiting:
-            self._waiting.seek(0)
-            for record in map(json.loads, self._waiting):
-                writer.writerow(_cell(record.get(column)) for column in self._columns)
+        source, names = self.columns.names(self._fields)
+        writer = csv.writer(self.file, delimiter=self.delimiter)
+        writer.writerow(map(csv_cell, [source, *names.values(), *self._fields]))
+        for document, fields in self._waiting():
+            # A cell from a CSV file is no more of a formula here than it was there.
+            own = (document.cells.get(name) for name in names)
+            writer.writerow(
+                [
+                    csv_cell(document.source),
+                    *(own if document.is_delimited else map(csv_cell, own)),
+                    *(csv_cell(fields.get(name)) for name in self._fields),
+                ]
+            )
 
 
-def _cell(value: Any) -> str:
+class TsvWriter(CsvWriter):
+    delimiter = "\t"
+
+
+def csv_cell(value: Any) -> str:
     if not isinstance(value, str):
         return "" if value is None else json.dumps(value, ensure_ascii=False)
     return f"'{value}" if _FORMULA(value) and not _NUMBER(value) else value

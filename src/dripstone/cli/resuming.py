@@ -31,7 +31,8 @@ class OwnJournal:
         address = vendor and os.environ.get(vendor.url_variable)
         # Nothing says whether two runs were piped the same text, so each counts as a new command.
         piped = os.urandom(8).hex() if STDIN in inputs else None
-        command = _digest([inputs, piped, arguments.column, arguments.output, address])
+        reading = [inputs, piped, arguments.column, arguments.header_row]
+        command = _digest([*reading, arguments.output, address, arguments.temperature])
         self.path = folder / f"{question}-{command}.journal"
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

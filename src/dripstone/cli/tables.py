@@ -1,122 +1,190 @@
-"""One column of a CSV, JSON Lines or JSON file, row by row. A bad row is an error of its own."""
+"""The rows of a CSV, Excel, JSON Lines or JSON file, each as a document."""
 
 import csv
-import io
 import json
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
 
 from dripstone.attempts import clip
+from dripstone.cli.delimited import Splitter
+from dripstone.cli.documents import Document
 from dripstone.cli.exits import FileError
-
-HEADER_WITHIN = 50  # lines
-
-
-def read_column(text: str, column: str) -> Iterator[str | FileError]:
-    if re.match(r"\s*\[\s*\{", text):
-        return _json_array(text, column)
-    if text.lstrip().startswith("{"):
-        return _json_lines(text, column)
-    return _csv(text, column)
-
-
-def _json_array(text: str, column: str) -> Iterator[str | FileError]:
-    try:
-        rows = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise FileError(f"It is not JSON ({error}).", "mend it there") from None
-    return (_member(row, column, f"Item {number}") for number, row in enumerate(rows, 1))
+from dripstone.cli.header import (
+    HEADER_WITHIN,
+    Header,
+    NoSuchColumn,
+    find_header,
+    is_blank,
+    place_of,
+)
+from dripstone.errors import DripstoneError
+from dripstone.sources.decoding import decode
+from dripstone.sources.file import File
+from dripstone.sources.formats import format_of
 
 
-def _json_lines(text: str, column: str) -> Iterator[str | FileError]:
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip():
-            continue
+@dataclass(frozen=True)
+class TableReader:
+    columns: Sequence[str]
+    header_row: int | None
+    trust_quotes: bool
+
+    def documents(self, file: File) -> Iterator[Document]:
+        """A bad row or sheet is a document with an error. For a bad file, it is raised."""
+        if (sheets := sheets_of(file)) is not None:
+            return self._workbook(file.name, sheets)
+        text = decode(file.data, file.encoding, file.note)
+        if re.match(r"\s*\[\s*\{", text):
+            return self._json_array(file.name, text)
+        if text.lstrip().startswith("{"):
+            return self._json_lines(file.name, text)
+        return self._delimited(file, text)
+
+    def _workbook(self, name: str, sheets: dict[str, list[list[str]]]) -> Iterator[Document]:
+        sheets = {title: rows for title, rows in sheets.items() if not all(map(is_blank, rows))}
+        lacking: dict[str, NoSuchColumn] = {}
+        for title, rows in sheets.items():
+            table = f"{name}:{title}" if len(sheets) > 1 else name
+            try:
+                header = find_header({", ": rows[: self._top]}, self.columns, self.header_row)
+                yield from self._rows(table, header, rows[header.row :], is_delimited=False)
+            except NoSuchColumn as error:
+                lacking[table] = error
+            except FileError as error:
+                yield Document(table, error=error)
+        for table, why in lacking.items():
+            if len(lacking) == len(sheets):
+                yield Document(table, error=why)
+            else:
+                yield Document(table, passed_over=why.cause)
+
+    def _delimited(self, file: File, text: str) -> Iterator[Document]:
+        csv.field_size_limit(max(len(text), csv.field_size_limit()))
+        lines = text.split("\n")
+        delimiters = "\t,;|" if file.name.lower().endswith((".tsv", ".tab")) else ",;\t|"
+        readings = {each: [*Splitter(lines, each).top(self._top)] for each in delimiters}
+        header = find_header(readings, self.columns, self.header_row)
+        splitter = Splitter(lines, header.delimiter)
+        width = len([*splitter.top(header.row)][-1])
+        rows: list[list[str]] = []
         try:
-            row = json.loads(line)
+            rows.extend(splitter.body(width, self.trust_quotes, file.note))
+        finally:  # the rows above a broken quote are good
+            yield from self._rows(file.name, header, rows, is_delimited=True)
+
+    @property
+    def _top(self) -> int:
+        return self.header_row or HEADER_WITHIN
+
+    def _rows(
+        self, table: str, header: Header, rows: list[list[str]], is_delimited: bool
+    ) -> Iterator[Document]:
+        filled = {number: row for number, row in enumerate(rows, 1) if not is_blank(row)}
+        if not filled:
+            yield Document(table, passed_over="It has no rows below its header.")
+            return
+        places = [place_of(column, header.cells) for column in self.columns]
+        width = len(header.cells)
+        # Some programs end every row with a delimiter. In one row alone, it shows a shifted cell.
+        lengths = Counter([width, *map(len, filled.values())])
+        longest = max(width, min(lengths, key=lambda length: (-lengths[length], length)))
+        if not is_delimited:  # a sheet's cells cannot shift, so those past the header are kept
+            width = longest = max(lengths)
+        names = _names(header.cells + [""] * (width - len(header.cells)), filled.values())
+        heading = [cell.strip() for cell in header.cells]
+        for number, row in filled.items():
+            source = f"{table}:{number}"
+            if len(row) > longest or not is_blank(row[width:]):
+                error = FileError(
+                    f"It has {len(row)} cells, and the header has {width}.",
+                    f"put quotes around text that holds {header.delimiter!r}",
+                )
+                yield Document(source, error=error)
+            elif [cell.strip() for cell in row] == heading:
+                yield Document(source, passed_over="It repeats the header.")
+            else:
+                cells = {name: row[at] if at < len(row) else "" for at, name in names.items()}
+                yield _row(source, cells, [names[at] for at in places], is_delimited)
+
+    def _json_array(self, name: str, text: str) -> Iterator[Document]:
+        try:
+            rows = json.loads(text, parse_float=_number)
         except (ValueError, RecursionError) as error:
-            yield FileError(f"Line {number} is not JSON ({error}).", "put one object on each line")
-        else:
-            yield _member(row, column, f"Line {number}")
+            raise FileError(f"It is not JSON ({error}).", "mend it there") from None
+        return (self._object(f"{name}:{number}", row) for number, row in enumerate(rows, 1))
+
+    def _json_lines(self, name: str, text: str) -> Iterator[Document]:
+        for number, line in enumerate(text.split("\n"), 1):
+            # Files that were joined end to end may each have begun with a byte order mark.
+            if line := line.removeprefix("\ufeff").strip():
+                try:
+                    yield self._object(f"{name}:{number}", json.loads(line, parse_float=_number))
+                except (ValueError, RecursionError) as error:
+                    why = FileError(f"It is not JSON ({error}).", "put one object on each line")
+                    yield Document(f"{name}:{number}", error=why)
+
+    def _object(self, source: str, row: object) -> Document:
+        cells = row if isinstance(row, dict) else {}
+        for column in self.columns:
+            if column not in cells:
+                keys = clip(", ".join(cells), 200) or "none"
+                why = FileError(f"It has no key {column!r}. Its keys: {keys}.")
+                return Document(source, error=why)
+        return _row(source, cells, self.columns, is_delimited=False)
 
 
-def _member(row: object, column: str, where: str) -> str | FileError:
-    if not isinstance(row, dict) or column not in row:
-        keys = clip(", ".join(row), 200) if isinstance(row, dict) else "none"
-        return FileError(f"{where} has no key {column!r}. Its keys: {keys}.")
-    if (value := row[column]) is None or isinstance(value, str):
-        return value or ""
+def sheets_of(file: File) -> dict[str, list[list[str]]] | None:
+    """None if the file is text."""
+    try:
+        kind = format_of(file.data, file.name)
+        if kind in ("text", "html", "mail"):  # a table's first cell may resemble markup
+            return None
+        if kind != "excel":
+            raise FileError("It is not CSV, Excel or JSON.", "leave out --column")
+        from dripstone.sources.excel import sheets
+
+        return dict(sheets(file))
+    except DripstoneError:
+        raise
+    except Exception as error:  # damage raises errors of every kind
+        cause = f"It is damaged ({type(error).__name__}: {clip(str(error), 200)})."
+        raise FileError(cause, "save it again") from error
+
+
+def _row(
+    source: str, cells: dict[str, Any], columns: Sequence[str], is_delimited: bool
+) -> Document:
+    texts = {column: _text(cells[column]) for column in columns}
+    if not any(texts.values()):
+        return Document(source, passed_over=f"It has no text under {' or '.join(texts)}.")
+    labelled = (f"{column}: {text}" for column, text in texts.items())
+    text = "\n\n".join(labelled if len(texts) > 1 else texts.values())
+    return Document(source, text=text, cells=cells, is_delimited=is_delimited)
+
+
+def _text(value: object) -> str:
+    if value is None or isinstance(value, str):
+        return (value or "").strip()
     return json.dumps(value, ensure_ascii=False)
 
 
-def _csv(text: str, column: str) -> Iterator[str | FileError]:
-    csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    skipped, delimiter, header, *_ = _header(text, column)
-    places = [at for at, name in enumerate(header) if _same(name, column)]
-    places = [at for at in places if header[at].strip() == column] or places
-    if len(places) > 1:
-        raise FileError(f"It has {len(places)} columns named {column!r}.", "rename all but one")
-    lines = io.StringIO(text.split("\n", skipped)[-1] if text.count("\n") >= skipped else "")
-    rows = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
-    line = skipped + 1
-    try:
-        for row in rows:
-            if any(cell.strip() for cell in row[len(header) :]):
-                yield FileError(
-                    f"Line {line} has {len(row)} cells, and the header has {len(header)}.",
-                    f"put quotes around text that holds {delimiter!r}",
-                )
-            elif any(cell.strip() for cell in row) and row != header:
-                yield row[places[0]] if places[0] < len(row) else ""
-            line = skipped + 1 + rows.line_num
-    except csv.Error as error:
-        raise FileError(
-            f"The row at line {line} has broken quotes ({error}).", "mend them"
-        ) from None
+def _names(header: list[str], rows: Iterable[list[str]]) -> dict[int, str]:
+    """A name of its own for each column, by place. One with neither name nor data is left out."""
+    names: dict[str, int] = {}
+    given = [cell.strip() for cell in header]
+    for at, name in enumerate(given):
+        if not name and all(is_blank(row[at : at + 1]) for row in rows):
+            continue
+        while not name or name in names or (name != given[at] and name in given):
+            name = f"{name or 'column'}_{at + 1}"
+        names[name] = at
+    return {at: name for name, at in names.items()}
 
 
-class _Header(NamedTuple):
-    last_line: int
-    delimiter: str
-    cells: list[str]
-    cells_below: int
-    after_gap: bool
-    place: int
-
-    @property
-    def width(self) -> int:
-        return max(at for at, cell in enumerate(self.cells, 1) if cell.strip())
-
-
-def _header(text: str, column: str) -> _Header:
-    """The header is the row that names the column, which also gives away the delimiter."""
-    lines = [f"{line}\n" for line in text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN]]
-    found = []
-    for delimiter in ",;\t|":
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        rows = [(reader.line_num, row if "".join(row).strip() else []) for row in reader]
-        for at, (line, row) in enumerate(rows):
-            if places := [n for n, cell in enumerate(row) if cell.strip() and _same(cell, column)]:
-                below = next((len(cells) for _, cells in rows[at + 1 :] if cells), 0)
-                after_gap = at > 0 and not rows[at - 1][1]
-                found.append(_Header(line, delimiter, row, below, after_gap, places[0]))
-    if not found:
-        start = next((line for line in lines if line.strip()), "").rstrip()
-        raise FileError(f"It has no column {column!r}. It begins: {clip(start, 200)}")
-    # A title, or a note such as `Date,2025-01-31`, may name the column above a wider table.
-    first, *later = sorted(found, key=lambda each: each.last_line)
-    header = next((e for e in later if min(e.width, e.cells_below) > first.width), first)
-    for other in later:
-        if other.last_line > header.last_line and other.after_gap and other.place != header.place:
-            raise FileError(
-                f"Lines {header.last_line} and {other.last_line} could each be the header, as both "
-                f"name {column!r}.",
-                "remove what stands above the table",
-                "give each table a file",
-            )
-    return header
-
-
-def _same(cell: str, column: str) -> bool:
-    return cell.casefold().split() == column.casefold().split()
+def _number(digits: str) -> float | str:
+    """A number with more digits than a float holds is kept as text, so that none is lost."""
+    return float(digits) if Decimal(repr(float(digits))) == Decimal(digits) else digits

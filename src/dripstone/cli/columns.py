@@ -1,0 +1,97 @@
+"""The output's columns: ours, then a row's own, then the schema's."""
+
+from collections.abc import Collection, Container, Iterator, Mapping
+from functools import cache
+from typing import Any, TypeVar
+
+from dripstone.errors import ConfigurationError
+from dripstone.output.shapes import ANYTHING, Array, Record, Shape
+
+Value = TypeVar("Value")
+
+
+class Columns:
+    """Known before any answer, so that they do not depend on what the answers hold."""
+
+    def __init__(self, shape: Shape, own: Collection[str], explode: str | None) -> None:
+        self.own = own
+        self.fields = self._declared = fields_of(shape)
+        self._explode = explode
+        if explode is None:
+            return
+        if (item := item_of(self.fields.get(explode, ANYTHING))) is None:
+            lists = ", ".join(name for name, each in self.fields.items() if item_of(each))
+            raise ConfigurationError(
+                f"--explode {explode} is not a list in the schema.",
+                f"name one of its lists: {lists}" if lists else "leave it out",
+            )
+        self._item_fields = fields_of(item)
+        if self._item_fields:
+            self.fields = self._spread(self.fields, self._item_fields)
+        else:
+            self.fields = self.fields | {explode: item}
+
+    def rows(self, record: Any) -> Iterator[dict[str, Any]]:
+        """One for a record; or with --explode, one for each item, and one if it has none."""
+        fields = as_fields(record)
+        if self._explode is None:
+            yield fields
+            return
+        fields = fields | {self._explode: (items := fields.get(self._explode))}
+        for item in (items or [None]) if isinstance(items, list) else [items]:
+            if self._item_fields and (item is None or isinstance(item, dict)):
+                yield self._spread(fields, dict.fromkeys(self._item_fields) | (item or {}))
+            else:
+                yield fields | {self._explode: item}
+
+    def _spread(self, outer: dict[str, Value], inner: Mapping[str, Value]) -> dict[str, Value]:
+        """With the item's fields, as `lines.price`, in the place of its list."""
+        spread: dict[str, Value] = {}
+        for key, value in outer.items():
+            if key == self._explode:
+                spread |= {free(f"{key}.{n}", self._declared): v for n, v in inner.items()}
+            else:
+                spread[key] = value
+        return spread
+
+    def names(self, fields: Collection[str]) -> tuple[str, dict[str, str]]:
+        """What the source and each of the rows' own columns are called beside these fields."""
+        taken = {*self.fields, *fields}
+        names = {name: name for name in self.own}
+        for name in self.own:
+            if name in taken:
+                names[name] = free(f"input_{name}", {*taken, *names.values()})
+        return free("source", {*taken, *names.values()}), names
+
+
+def free(name: str, taken: Collection[str]) -> str:
+    """Case is ignored, as it is by spreadsheets and databases."""
+    folded: Container[str] = {each.casefold() for each in taken}
+    while name.casefold() in folded:
+        name = f"_{name}"
+    return name
+
+
+def as_fields(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {"value": value}
+
+
+@cache
+def fields_of(shape: Shape) -> dict[str, Shape]:
+    """Under the keys that they are written with, which may not be those they are read from."""
+    fields: dict[str, Shape] = {}
+    for record in shape.choices:
+        if isinstance(record, Record):
+            by_alias = record._config.get("serialize_by_alias")
+            for name, field in record.fields.items():
+                if not field.core.get("serialization_exclude"):
+                    alias = by_alias and field.core.get("serialization_alias")
+                    fields.setdefault(alias or name, field.shape)
+            for computed in record.inner.get("computed_fields") or ():
+                fields[(by_alias and computed.get("alias")) or computed["property_name"]] = ANYTHING
+    return fields
+
+
+def item_of(shape: Shape) -> Shape | None:
+    """None unless it may be a list."""
+    return next((each.child(0) for each in shape.choices if isinstance(each, Array)), None)

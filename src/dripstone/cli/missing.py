@@ -1,0 +1,60 @@
+"""Accounts for the inputs that gave no record: on stderr, and in a file beside the output."""
+
+import csv
+import io
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from dripstone.cli.destination import Destination
+from dripstone.cli.outputs import csv_cell
+
+Status: TypeAlias = Literal["failed", "no records", "not reached", "passed over"]
+
+# No file of a user's begins like this, so the list is known wherever it turns up.
+_HEADER = "input_without_records,status,reason\r\n"
+_NAMED_IN_SUMMARY = 10
+
+
+class Missing:
+    def __init__(self, destination: Destination, say: Callable[[str], object]) -> None:
+        self._destination, self._say = destination, say
+        self._entries: list[tuple[str, Status, str]] = []
+
+    def add(self, source: str, status: Status, reason: str = "") -> None:
+        self._entries.append((source, status, reason))
+        if status != "not reached":
+            label = "" if status == "failed" else f"{status}. "
+            self._say(f"{source}: {label}{reason}".rstrip())
+
+    def summarise(self) -> None:
+        for status in dict.fromkeys(status for _, status, _ in self._entries):
+            sources = [source for source, each, _ in self._entries if each == status]
+            more = ", …" if len(sources) > _NAMED_IN_SUMMARY else ""
+            self._say(f"{len(sources)} {status}: {', '.join(sources[:_NAMED_IN_SUMMARY])}{more}")
+
+    def save(self) -> None:
+        """With nothing to list, it removes the list of an earlier run."""
+        path = self._destination.missing
+        if path is None or (os.path.lexists(path) and not is_missing_list(path)):
+            return
+        with self._destination.writing():
+            if not self._entries:
+                path.unlink(missing_ok=True)
+                return
+            text = io.StringIO()
+            csv.writer(text).writerows(map(csv_cell, entry) for entry in self._entries)
+            data = (_HEADER + text.getvalue()).encode(errors="backslashreplace")
+            self._destination.put(io.BytesIO(data), path)
+        self._say(f"The inputs without records are listed in {path}.")
+
+
+def is_missing_list(path: str | Path) -> bool:
+    if not str(path).endswith(Destination.MISSING_ENDING) or not os.path.isfile(path):
+        return False
+    try:
+        with open(path, "rb") as file:
+            return file.read(len(_HEADER)) == _HEADER.encode()
+    except OSError:
+        return False
