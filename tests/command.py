@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from dripstone.cli import main
@@ -72,14 +73,16 @@ def finish(process):
 
 def pairs(text, kind="json"):
     """The source and the text of each record."""
-    if kind == "csv":
-        records = csv.DictReader(io.StringIO(text))
+    if kind in ("csv", "tsv"):
+        records = csv.DictReader(io.StringIO(text), delimiter="," if kind == "csv" else "\t")
     else:
         records = json.loads(text) if kind == "json" else map(json.loads, text.splitlines())
     return [(record["source"], record["text"]) for record in records]
 
 
 def pairs_in(name):
+    if Path(name).suffix == ".xlsx":
+        return [*openpyxl.load_workbook(name).active.values][1:]
     return pairs(Path(name).read_text(), Path(name).suffix[1:])
 
 

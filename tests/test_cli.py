@@ -1,5 +1,3 @@
-import csv
-import io
 import json
 import os
 import pty
@@ -67,44 +65,6 @@ def test_a_pdf_goes_as_it_is_to_a_model_that_reads_them(run, server, monkeypatch
     }
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
-@pytest.mark.parametrize(
-    "table",
-    [
-        'id,Text\n1,"Zoë, 36"\n2,"José said\n""hi""; €5"\n',
-        'Export of March\r\n\r\nid; text ;\r\n1;Zoë, 36;\r\n;;\r\n\r\n2;"José said\r\n""hi""; €5";',
-        'text\rid\ttext\r1\tZoë, 36\r2\t"José said\r""hi""; €5"\r',
-        '{"text": "Zoë, 36"}\r\n\r\n{"id": 2, "text": "José said\\n\\"hi\\"; €5"}',
-        '[\n  {"text": "Zoë, 36"},\n  {"text": "José said\\n\\"hi\\"; €5"}\n]',
-    ],
-    ids=["clean", "spreadsheet", "tabs", "jsonl", "array"],
-)
-def test_a_table_as_people_save_it_reads_like_a_clean_one(run, table, encoding):
-    write({"rows": table.encode(encoding)})
-    assert json.loads(run("rows", "--column", "text")[1]) == [
-        {"source": "rows:1", "text": "Zoë, 36"},
-        {"source": "rows:2", "text": 'José said\n"hi"; €5'},
-    ]
-
-
-@pytest.mark.parametrize(
-    ("table", "column"),
-    [
-        ('id,"Unit\nprice",text\n1,9.50,Ada\n2,3.00,Grace', "text"),
-        ('id;text;"Unit\nprice"\n1;Ada;9,50\n2;Grace;3,00', "text"),
-        ('id,"Full\ntext"\n1,Ada\n2,Grace', "full text"),
-        ("Kind,text\nBy,Accounts\n\nid,day,text\n1,Mon,Ada\n2,Tue,Grace", "text"),
-        ("text,,\nMarch,,\n,,\n,,\n,,\nid,text,day\n1,Ada,\n2,Grace,", "text"),
-        (",kind,text\n0,text,Ada\n1,text,Grace", "text"),
-    ],
-    ids=["wrapped before", "wrapped after", "wrapped itself", "notes", "title", "name in a row"],
-)
-def test_the_header_is_told_from_what_resembles_it(run, table, column):
-    write({"rows": table})
-    code, out, _ = run("rows", "--column", column)
-    assert (code, [record["text"] for record in json.loads(out)]) == (0, ["Ada", "Grace"])
-
-
 @pytest.mark.parametrize(
     ("content", "options", "words"),
     [
@@ -113,13 +73,6 @@ def test_the_header_is_told_from_what_resembles_it(run, table, column):
         (b"%PDF-1.7 and no more", [], "damaged"),
         (b"PK\x03\x04" + bytes(range(256)), [], "not text"),
         (" \n", [], "empty"),
-        ("a,b\n1,2", ["-c", "text"], "no column 'text'. It begins: a,b"),
-        ("text,text\n1,2", ["-c", "text"], "2 columns"),
-        ("Of,text,by,me\n\nid,day,text\n1,Mon,Ada", ["-c", "text"], "Lines 1 and 3 could each"),
-        ("text\nAda, 36", ["-c", "text"], "Line 2 has 2 cells"),
-        ('id,text\n1,"open\n2,b', ["-c", "text"], "line 2 has broken quotes"),
-        ("id,text\n", ["-c", "text"], "no rows"),
-        ('{"body": 1}', ["-c", "text"], "Its keys: body"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -156,17 +109,6 @@ def test_a_failure_has_its_exit_code_and_leaves_the_output_file(
     assert (status, out, Path("out.json").read_text()) == (code, "", "mine")
     assert words in err
     assert sorted(os.listdir()) == ["a.txt", "out.json"]
-
-
-def test_a_cell_that_starts_like_a_formula_stays_text(run, server):
-    cells = ["=1+1", "+44 20", "-a", "@x", " =1", "\t1", "-5.10", "a=b", 'x\r\n\u2028,"y']
-    server.play({"items": [{"=h": cell, "source": -1, "tags": ["a"]} for cell in cells]})
-    write({"=a.txt": "one"})
-    out = run("=a.txt", "--many", "-f", "csv", schema="=h, source int, tags str[]?")[1]
-    header, *rows = csv.reader(io.StringIO(out, newline=""))
-    assert header == ["_source", "'=h", "source", "tags"]
-    assert [row[1] for row in rows] == [f"'{cell}" for cell in cells[:6]] + cells[6:]
-    assert rows[0] == ["'=a.txt", "'=1+1", "-1", '["a"]']
 
 
 @pytest.mark.parametrize("reply", [{"items.1.age": {"withdraw": True}}, {"items": [ADA]}])

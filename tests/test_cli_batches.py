@@ -184,7 +184,7 @@ def test_another_file_with_the_partial_name_is_not_replaced(run):
     assert "out.partial.csv" in err
 
 
-@pytest.mark.parametrize("kind", ["json", "jsonl", "csv"])
+@pytest.mark.parametrize("kind", ["json", "jsonl", "csv", "tsv", "xlsx"])
 @pytest.mark.parametrize("spelling", ["in", "./in/", "in/*"])
 def test_our_earlier_output_in_the_folder_is_replaced_and_never_read(run, server, kind, spelling):
     def again():
@@ -199,7 +199,7 @@ def test_our_earlier_output_in_the_folder_is_replaced_and_never_read(run, server
     assert sorted(os.listdir("in")) == ["a.txt", "b.txt", "c.txt", f"out.{kind}"]
 
 
-@pytest.mark.parametrize("kind", ["json", "jsonl", "csv"])
+@pytest.mark.parametrize("kind", ["json", "jsonl", "csv", "tsv", "xlsx"])
 def test_an_earlier_output_with_no_records_is_ours_too(run, server, kind):
     server.play({"items": []})
     assert [run("in", "--many", "-o", f"in/out.{kind}")[0] for _ in range(2)] == [0, 0]
@@ -209,7 +209,7 @@ def test_an_earlier_output_with_no_records_is_ours_too(run, server, kind):
 def test_a_first_run_with_failures_writes_only_the_partial_name(run):
     write({"in/b.txt": "bad"})
     code, _, err = run("in", "-o", "out.csv")
-    assert (code, sorted(os.listdir())) == (6, ["in", "out.partial.csv"])
+    assert (code, sorted(os.listdir())) == (6, ["in", "out.csv.missing.csv", "out.partial.csv"])
     assert pairs_in("out.partial.csv") == [WHOLE[0], WHOLE[2]]
     assert "out.partial.csv" in err
 

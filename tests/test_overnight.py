@@ -31,6 +31,7 @@ __all__ = ["workplace"]  # a fixture
 
 SEED = int(os.environ.get("DRIPSTONE_SEED", "1"))
 DOCUMENTS = {f"in/{n // 100:02}/{n:04}.txt": f"Document {n}" for n in range(2000)}
+MISSING = Path("out.csv.missing.csv")
 # The faults that end a run, each with the exit code that it must give.
 ENDINGS = {"quota": 4, "SIGTERM": 143, "SIGKILL": -signal.SIGKILL, "full disk": 3}
 # Those that a run must ride out.
@@ -101,11 +102,14 @@ def test_a_night_of_faults_gives_no_wrong_record_and_loses_little_paid_work(serv
         code, out, err = finish(night.process)
         codes.append(code)
         records = pairs(out, "jsonl")
-        records += [pair for name in Path().glob("out*") for pair in pairs_in(name)]
+        records += [
+            pair for name in Path().glob("out*") if name != MISSING for pair in pairs_in(name)
+        ]
         assert [pair for pair in records if DOCUMENTS[pair[0]] != pair[1]] == [], ending
         assert code == ENDINGS.get(ending, 0), err
         assert "Traceback" not in err
-        assert set(os.listdir()) <= ({"in", "out.partial.csv"} if ending else {"in", "out.csv"})
+        left = {"out.partial.csv", MISSING.name} if ending else {"out.csv"}
+        assert set(os.listdir()) <= {"in", *left}
 
     assert (pairs_in("out.csv") if "-o" in output else records) == [*DOCUMENTS.items()]
     assert own_journals() == []

@@ -34,6 +34,7 @@ class Splitter:
     ) -> Iterator[list[str]]:
         """The rows below a header of this many cells, which has just been read."""
         spaced = f"{self.delimiter} " in self.lines[self.at - 1]  # as in `id, text`
+        may_warn = width == 1 and not trust_quotes  # with one column, any line looks like a row
         while self.at < len(self.lines):
             line, where = self.lines[self.at], f"line {self.at + 1}"
             row = self._quoted(spaced or f'{self.delimiter} "' in line)
@@ -47,6 +48,9 @@ class Splitter:
                     )
                 note(f"{doubt}, so it is read as text. If they are one cell, pass --trust-quotes.")
                 row = self._plain(), 1
+            elif row and row[1] > 1 and may_warn:
+                note(f"Lines within quotes are read as one cell, first at {where}.")
+                may_warn = False
             if row is None:
                 row = self._plain(), 1
                 # `"Great" value` is plain enough, but a quote left open may be a cell cut short.
@@ -78,7 +82,7 @@ class Splitter:
         first, *others = (
             len(between.split(line)) for line in self.lines[self.at : self.at + count] if line
         )
-        # The last cells of a row are often left off, so one whole row within the quotes is enough
-        # between tabs, which no ordinary text holds.
-        enough = any if self.delimiter == "\t" else all
-        return width > 1 and first >= width and enough(each == width for each in others)
+        whole = others.count(width)
+        if self.delimiter == "\t":  # ordinary text holds no tabs, so one whole row is enough
+            return first > 1 and whole > 0
+        return first >= width > 1 and whole > len(others) / 2

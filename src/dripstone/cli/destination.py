@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from dripstone.cli.exits import FileError
 from dripstone.cli.tables import sheets_of
@@ -23,7 +23,7 @@ from dripstone.sources.file import File
 _JSON_START = re.compile(r'(?:\[\n  )?\{"_*source": ("(?:[^"\\]|\\.)*")').match
 _CSV_START = re.compile(r"_*source(?:([,\t]).*)?\r\n").match
 # JSON that is read may hold half of a character, which UTF-8 cannot write.
-_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
+_ESCAPE = "backslashreplace"
 
 
 class Destination:
@@ -63,11 +63,15 @@ class Destination:
     def _opened(self) -> IO[str]:
         if self.path is None:
             target = self._name or sys.stdout.fileno()
-            return open(target, "w", closefd=bool(self._name), **_TEXT)
+            return open(
+                target, "w", encoding="utf-8", errors=_ESCAPE, newline="", closefd=bool(self._name)
+            )
         if self.path.exists() and not os.access(self.path, os.W_OK):
             raise FileError(f"Cannot write {self._name}, which is read-only.", "name another file")
         # With no name, it cannot be left behind, however the process ends.
-        return tempfile.TemporaryFile("w+", dir=self.path.parent, **_TEXT)
+        return tempfile.TemporaryFile(
+            "w+", encoding="utf-8", errors=_ESCAPE, newline="", dir=self.path.parent
+        )
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -152,8 +156,8 @@ def first_source(path: str | Path) -> str | None:
 
 
 def _first_source_of_workbook(path: Path) -> str | None:
-    with suppress(DripstoneError, IndexError):
-        title, rows = [*(sheets_of(File(path.read_bytes(), path.name)) or {}).items()][0]
+    with suppress(DripstoneError, IndexError, StopIteration):
+        title, rows = next(iter((sheets_of(File(path.read_bytes(), path.name)) or {}).items()))
         if title == "records" and re.fullmatch("_*source", rows[0][0]):
             return (rows[1][0] or None) if rows[1:] else ""
     return None

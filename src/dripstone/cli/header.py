@@ -57,8 +57,8 @@ def find_header(
             f"{clip(delimiter.join(start), 200)}"
         )
     header, *later = sorted(found.values())
-    while later and (below := next((e for e in later if _is_note(header, e)), None)):
-        header, later = below, [each for each in later if each.row > below.row]
+    while later and (lower := next((e for e in later if _is_note(header, e)), None)):
+        header, later = lower, [each for each in later if each.row > lower.row]
     later = [each for each in later if each.names != header.names or each.place != header.place]
     # A word that keeps turning up in one column is a value, such as "text" under "kind".
     times = Counter(each.place for each in later)

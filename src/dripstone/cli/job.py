@@ -77,7 +77,8 @@ class Job:
             if document.passed_over:
                 self.missing.add(document.source, "passed over", document.passed_over)
         if not self.documents:
-            raise FileError(f"{', '.join(self.inputs)} holds no documents.", "check the name")
+            remedy = "mend what was passed over" if found else "check the name"
+            raise FileError(f"{', '.join(self.inputs)} holds no documents.", remedy)
 
     def _format_by_name(self) -> str:
         ending = Path(self.arguments.output or "").suffix.lower()

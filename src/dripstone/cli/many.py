@@ -55,7 +55,7 @@ class ManyDocuments:
         return self._progress
 
     def _account_for_the_rest(self, error: BaseException) -> None:
-        if exit_for(error) is Exit.USAGE:  # the batch never began
+        if exit_for(error) is Exit.USAGE and not self._progress.done:  # the batch never began
             return
         missing = self._job.missing
         reason = error.cause if isinstance(error, DripstoneError) else "The run was stopped."
