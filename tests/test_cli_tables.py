@@ -117,7 +117,7 @@ def test_the_header_is_told_from_what_resembles_it(run, table, column):
         ('id,text\n1,"open\n2,b', "line 2 has broken quotes"),
         ('id,text\n1,"Never, I said\n2,fine\n3,it is 27"\n4,ok', "would merge 3 lines"),
         ("id,text\n", "no rows"),
-        ("", "no column"),
+        ("", "empty"),
         ('{"body": 1}', "Its keys: body"),
         (b"%PDF-1.7", "not CSV, Excel or JSON"),
         (b"PK\x03\x04 and no more", "damaged"),
@@ -179,6 +179,12 @@ def test_a_delimiter_at_the_end_of_every_row_is_no_cell(run):
 def test_blank_rows_are_counted(run, table):
     write({"t": table})
     assert pairs(run("t", "-c", "text")[1]) == [("t:1", "a"), ("t:3", "c")]
+
+
+def test_comments_fences_and_commas_around_json_lines_are_no_rows(run):
+    write({"t": '```jsonl\n// March\n{"text": "a"},\n# April\n{"text": "b"}\n```'})
+    code, out, _ = run("t", "-c", "text")
+    assert (code, pairs(out)) == (0, [("t:3", "a"), ("t:5", "b")])
 
 
 def test_several_columns_are_labelled_and_one_is_not(run):

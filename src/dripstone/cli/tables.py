@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import filterfalse
 from typing import Any
 
 from dripstone.attempts import clip
@@ -26,6 +27,8 @@ from dripstone.sources.decoding import decode
 from dripstone.sources.file import File
 from dripstone.sources.formats import format_of
 
+_REMARK = re.compile(r"\s*(?:#|//|```|$)").match  # in JSON Lines: a comment, a fence or a gap
+
 
 @dataclass(frozen=True)
 class TableReader:
@@ -40,7 +43,10 @@ class TableReader:
         text = decode(file.data, file.encoding, file.note)
         if re.match(r"\s*\[\s*\{", text):
             return self._json_array(file.name, text)
-        if text.lstrip().startswith("{"):
+        if not text.strip():
+            raise FileError("It is empty.")
+        lines = text.split("\n", HEADER_WITHIN)
+        if text.lstrip()[0] == "{" or re.match(r'\s*\{\s*"', next(filterfalse(_REMARK, lines), "")):
             return self._json_lines(file.name, text)
         return self._delimited(file, text)
 
@@ -120,7 +126,8 @@ class TableReader:
     def _json_lines(self, name: str, text: str) -> Iterator[Document]:
         for number, line in enumerate(text.split("\n"), 1):
             # Files that were joined end to end may each have begun with a byte order mark.
-            if line := line.removeprefix("\ufeff").strip():
+            line = line.removeprefix("\ufeff").strip().removesuffix(",")
+            if not _REMARK(line):
                 try:
                     yield self._object(f"{name}:{number}", json.loads(line, parse_float=_number))
                 except (ValueError, RecursionError) as error:
