@@ -7,7 +7,7 @@ import sys
 from datetime import date, datetime
 from decimal import Decimal
 from functools import reduce
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, create_model
 
@@ -15,6 +15,12 @@ from dripstone.errors import ConfigurationError
 
 _TYPES = {"str": str, "int": int, "float": float, "decimal": Decimal, "bool": bool}
 _TYPES |= {"date": date, "datetime": datetime}
+_OTHER_NAMES = {"string": str, "integer": int, "number": float, "boolean": bool}
+_OTHER_NAMES |= {"date-time": datetime}
+_NAMES = _TYPES | _OTHER_NAMES
+# These are types only before the colon. After it they may be meant as words: `room: double`.
+_WORDS = {"text": str, "double": float, "real": float, "numeric": Decimal, "timestamp": datetime}
+_CHOICE_OF_WORDS = re.compile(r"[\w+/-]+(?:\.\d+)?(?: ?\| ?[\w+/-]+(?:\.\d+)?)+").fullmatch
 _FIELD = re.compile(r"([^\s:]+)(?:\s+([^:]*?))?\s*(?::\s*(.*))?").fullmatch
 _IMPORT = re.compile(r"([\w.]+|.+\.py):([A-Za-z_][\w.]*)").fullmatch
 
@@ -34,7 +40,7 @@ def load_schema(text: str) -> Any:
         from dripstone.cli.json_schema import load_json_schema  # jsonschema is slow to load
 
         return load_json_schema(text)
-    if (named := _IMPORT(text)) and named[2] not in _TYPES:
+    if (named := _IMPORT(text)) and named[2] not in _NAMES:
         return _imported(*named.groups())
     return _shorthand(text)
 
@@ -78,7 +84,7 @@ def _shorthand(text: str) -> Any:
                 "give it one that no other field has",
             )
         written, description = parts[2], parts[3]
-        if not written and re.sub(r"^list\[|[\[\]?]", "", description or "") in _TYPES:
+        if not written and description and _is_type(description):
             written, description = description, None  # `age: int`, as Python has it
         kind = _type(written or "str", entry)
         fields[name] = kind | None if parts[1].endswith("?") else kind, description
@@ -92,16 +98,41 @@ def _shorthand(text: str) -> Any:
     return create_model("Record", __config__=ConfigDict(serialize_by_alias=True), **aliased)
 
 
+def _is_type(description: str) -> bool:
+    """Whether what follows a colon is plainly a type, or a choice of single words."""
+    bare = re.sub(r"^list\[|[\[\]?]", "", description)
+    return bare in _NAMES or bool(_CHOICE_OF_WORDS(bare.strip("()")))
+
+
 def _type(text: str, entry: str) -> Any:
     if text.endswith("?"):
         return _type(text[:-1] or "str", entry) | None
     if listed := re.fullmatch(r"(.+)\[\]|list\[(.+)\]", text):
         return list[_type(listed[1] or listed[2], entry)]  # type: ignore[misc]
-    if text not in _TYPES:
+    if "|" in text:
+        return _choice(text[1:-1] if re.fullmatch(r"\(.*\)", text) else text, entry)
+    if (kind := (_NAMES | _WORDS).get(text.lower())) is None:
         raise ConfigurationError(
             f"In --schema, {entry!r} has the unknown type {text!r}.",
             f"use one of {', '.join(_TYPES)} (with [] for a list, or ? if it may be missing)",
+            "list the choices, as in good|bad",
             "take the spaces out of a name",
             "put each field on its own line if a description has commas",
         )
-    return _TYPES[text]
+    return kind
+
+
+def _choice(text: str, entry: str) -> Any:
+    choices = [each.strip() for each in text.split("|")]
+    others = [each for each in choices if each not in ("None", "null")]
+    are_types = all(each.removesuffix("[]") in _NAMES for each in others)
+    if are_types and len(others) == 1:
+        return _type(others[0], entry) | None  # `int | None`, as Python has it
+    if are_types or not all(choices) or re.search(r"[\[\]]", text):
+        raise ConfigurationError(
+            f"In --schema, {entry!r} does not have a value on each side of every |.",
+            "list the values, as in good|bad, good|bad? or good|bad[]",
+            "use a JSON Schema file for a field that has several types",
+        )
+    are_numbers = all(re.fullmatch(r"0|-?[1-9][0-9]*", each) for each in choices)
+    return Literal[tuple(map(int if are_numbers else str, choices))]
