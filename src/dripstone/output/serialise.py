@@ -4,17 +4,38 @@ It goes through the adapter of the output's type, because the value alone does n
 be written: a TypedDict is a plain dict by then, and knows nothing of its excluded fields.
 """
 
+import json
 from typing import Any
 
 from pydantic_core import to_json
 
 from dripstone.output.output_type import OutputType
-from dripstone.parsing.values import Json
+from dripstone.parsing.values import Json, WrittenFloat
+
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def as_json_data(value: Any, output_type: OutputType, *, by_alias: bool | None = True) -> Json:
     """Dicts, lists and scalars. With `by_alias=None`, the type's own config names the keys."""
+    if output_type.shape.traits.is_plain_data:
+        return value  # Pydantic would round its numbers to floats
     return output_type.adapter.dump_python(value, mode="json", by_alias=by_alias)
+
+
+def as_json_text(data: Json, indent: int | None = None) -> str:
+    """As `json.dumps` would write it, but a `WrittenFloat` keeps its digits."""
+    if type(data) is WrittenFloat:
+        return repr(data)
+    if type(data) is dict and data:
+        parts = [f"{as_json_text(key)}: {as_json_text(each, indent)}" for key, each in data.items()]
+    elif type(data) is list and data:
+        parts = [as_json_text(each, indent) for each in data]
+    else:
+        return _encode(data)
+    inside = ", ".join(parts)
+    if indent is not None:
+        inside = ("\n" + ",\n".join(parts)).replace("\n", "\n" + " " * indent) + "\n"
+    return f"{{{inside}}}" if type(data) is dict else f"[{inside}]"
 
 
 def as_json_bytes(value: Any, output_type: OutputType | None, *, many: bool = False) -> bytes:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 _NOT_SCHEMAS = ("default", "metadata", "serialization")
+PLAIN_DATA = "dripstone_plain_data"
+"""The key in a `json-or-python` schema's metadata that sets `Traits.is_plain_data`."""
 
 
 class Traits:
@@ -22,6 +24,11 @@ class Traits:
         self.digits_need_python = self.intercepts_decimals and not is_strict
         """In JSON mode, a validator that runs before a `Decimal` is given a plain float, and the
         other digits are gone. Python mode can keep them, but a strict type needs JSON mode."""
+        self.is_plain_data = any(
+            node.get("type") == "json-or-python" and PLAIN_DATA in node.get("metadata", ())
+            for node in nodes
+        )
+        """The output is the JSON itself, checked in Python mode, with each number as written."""
 
 
 def _has_path(alias: Any) -> bool:

@@ -26,6 +26,9 @@ def validate_part(
     validator, traits = validator or shape.validator, shape.traits
     by_name = traits.has_alias_paths or None  # conforming has moved those values to their names
     try:
+        if traits.is_plain_data:
+            _text_of(data)  # Python mode would let broken Unicode through
+            return validator.validate_python(data, context=context)
         if traits.digits_need_python and WrittenFloat in map(type, leaves(data)):
             # A copy, since validators may change what they are given.
             return validator.validate_python(copy.deepcopy(data), context=context, by_name=by_name)

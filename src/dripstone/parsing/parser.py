@@ -50,9 +50,9 @@ class Unclosed(Malformed):
 class ParserContext:
     """What the parsers of one run share: its limits, and the digits of its numbers."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, numbers_as_written: bool = False) -> None:
         self.limits = limits
-        self.digits = Digits()
+        self.digits = Digits(numbers_as_written)
         self.shortcut = Shortcut(limits, self.digits)
 
     def parse(self, text: str) -> Json:

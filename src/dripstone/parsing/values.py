@@ -61,21 +61,30 @@ class WrittenFloat(float):
         return WrittenFloat, (self._text,)
 
 
+NUMBERS = (int, float, WrittenFloat)
+
+
 class Digits:
     """Keeps the text of each number that a float does not reproduce, such as 1.10.
 
     The table is keyed by identity, so that parsed values stay plain floats for whoever reads
     a preview. It holds on to each float, which keeps the ids unique.
+
+    With `as_written`, such a number is a `WrittenFloat` instead, and may be beyond a float's range.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, as_written: bool = False) -> None:
+        self._as_written = as_written
         self._written: dict[int, tuple[float, str]] = {}
 
     def read(self, text: str) -> float:
         number = float(text)
         if repr(number) != text:
-            if math.isinf(number) or len(text.lower().partition("e")[2]) > 9:
+            overflows = math.isinf(number) and not self._as_written
+            if overflows or len(text.lower().partition("e")[2]) > 9:
                 raise ValueError("out of range")
+            if self._as_written:
+                return WrittenFloat(text)
             self._written[id(number)] = number, text
         return number
 
@@ -85,7 +94,7 @@ class Digits:
 
     def same(self, first: Json, second: Json) -> bool:
         """Equality as JSON means it: `true` is not 1, and every digit counts."""
-        if type(first) in (int, float) and type(second) in (int, float):
+        if type(first) in NUMBERS and type(second) in NUMBERS:
             return Decimal(self.text(first)) == Decimal(self.text(second))
         if type(first) is not type(second):
             return False

@@ -51,7 +51,8 @@ class Run(Producer):
         super().__init__(settings.limits.max_queue, None if options.pacings else options.timeout)
         self._prepared, self._options = prepared, options
         output = prepared.strategy(options.many).output
-        self._parsing = ParserContext(settings.limits)
+        as_written = output is not None and output.shape.traits.is_plain_data
+        self._parsing = ParserContext(settings.limits, as_written)
         self._conversation = conversation
         self._sender = RequestSender(settings.limits, options)
         self._attempts = self._sender.attempts
