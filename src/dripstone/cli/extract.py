@@ -1,6 +1,5 @@
 """`dripstone extract`: one document as a stream, or many as a batch."""
 
-import json
 import sys
 from argparse import Namespace
 from typing import IO
@@ -11,6 +10,7 @@ from dripstone.cli.job import Job
 from dripstone.cli.live import watch
 from dripstone.cli.many import ManyDocuments
 from dripstone.errors import ConfigurationError
+from dripstone.output.serialise import as_json_text
 
 
 def extract(arguments: Namespace) -> Exit:
@@ -48,7 +48,7 @@ def _one(job: Job, file: IO[str]) -> Exit:
             writer.close()
         else:
             answer = records if arguments.many else records[0]
-            print(json.dumps(answer, indent=2, ensure_ascii=False), file=file)
+            print(as_json_text(answer, indent=2), file=file)
         job.destination.keep(file, complete=True)
     job.missing.save()
     return Exit.OK

@@ -1,6 +1,5 @@
 """What the arguments of `dripstone extract` stand for: the agent, its inputs and its output."""
 
-import json
 import os
 import sys
 from argparse import Namespace
@@ -24,7 +23,7 @@ from dripstone.cli.tables import TableReader
 from dripstone.errors import ConfigurationError
 from dripstone.limits import Limits
 from dripstone.output.output_type import output_type
-from dripstone.output.serialise import as_json_data
+from dripstone.output.serialise import as_json_data, as_json_text
 from dripstone.prompts import Prompt
 from dripstone.results import RunResult
 from dripstone.sources.source import Source
@@ -139,7 +138,7 @@ class Job:
     def records(self, source: str, result: RunResult[Any]) -> list[Any]:
         for repair in (each for attempt in result.attempts for each in attempt.repairs):
             if repair.kind == "withdrawn":
-                item = clip(json.dumps(repair.before, ensure_ascii=False), 200)
+                item = clip(as_json_text(repair.before), 200)
                 self.say(f"{source}: left out {dotted(repair.path)}: {item}")
         outputs = result.output if self.arguments.many else [result.output]
         if not outputs:

@@ -9,6 +9,8 @@ from typing import IO, Any
 
 from dripstone.cli.columns import Columns
 from dripstone.cli.documents import Document
+from dripstone.output.serialise import as_json_text
+from dripstone.parsing.values import WrittenFloat
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]").match  # noqa: RUF001
 _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?").fullmatch
@@ -34,7 +36,7 @@ class Writer:
             # A field that has both the name and the whole text of the document stands for it.
             if not cell == document.text == fields.get(name)
         }
-        self._write(json.dumps({source: document.source, **own, **fields}, ensure_ascii=False))
+        self._write(as_json_text({source: document.source, **own, **fields}))
 
     def _write(self, text: str) -> None:
         self.file.write(f"{text}\n")
@@ -58,17 +60,20 @@ class TableWriter(Writer):
         super().__init__(file, columns)
         self._fields: dict[str, Any] = dict.fromkeys(columns.fields)
         self._documents: list[Document] = []
-        self._spool = tempfile.TemporaryFile("w+", encoding="ascii")  # noqa: SIM115
+        self._spool = tempfile.TemporaryFile(  # noqa: SIM115
+            "w+", encoding="utf-8", errors="surrogatepass"
+        )
 
     def _add(self, document: Document, fields: dict[str, Any]) -> None:
         self._fields |= dict.fromkeys(fields)
-        self._spool.write(f"{json.dumps(fields)}\n")
+        self._spool.write(f"{as_json_text(fields)}\n")
         self._documents.append(document)
 
     def _waiting(self) -> Iterator[tuple[Document, dict[str, Any]]]:
         with self._spool:
             self._spool.seek(0)
-            yield from zip(self._documents, map(json.loads, self._spool), strict=False)
+            for document, line in zip(self._documents, self._spool, strict=False):
+                yield document, json.loads(line, parse_float=WrittenFloat)
 
 
 class CsvWriter(TableWriter):
@@ -96,5 +101,5 @@ class TsvWriter(CsvWriter):
 
 def csv_cell(value: Any) -> str:
     if not isinstance(value, str):
-        return "" if value is None else json.dumps(value, ensure_ascii=False)
+        return "" if value is None else as_json_text(value)
     return f"'{value}" if _FORMULA(value) and not _NUMBER(value) else value

@@ -5,7 +5,6 @@ A nested object becomes columns, such as `address.city`. A nested list becomes a
 """
 
 import io
-import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,11 +13,12 @@ from decimal import Decimal
 from functools import cache
 from typing import Any, TypeAlias
 
-import xlsxwriter  # type: ignore[import-untyped]
+import xlsxwriter
 
 from dripstone.cli.columns import as_fields, fields_of, free, item_of
 from dripstone.cli.exits import FileError
 from dripstone.cli.outputs import TableWriter
+from dripstone.output.serialise import as_json_text
 from dripstone.output.shapes import ANYTHING, Shape
 
 # Excel's own limits.
@@ -109,7 +109,7 @@ class WorkbookWriter(TableWriter):
             page.write_number(row, column, float(value), self._format(pattern))
         else:
             is_text = isinstance(value, str | Decimal)
-            text = str(value) if is_text else json.dumps(value, ensure_ascii=False)
+            text = str(value) if is_text else as_json_text(value)
             text = text.encode(errors="backslashreplace").decode()
             if (length := len(text.encode("utf-16-le")) // 2) > MAX_CELL_LENGTH:
                 raise FileError(

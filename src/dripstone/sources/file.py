@@ -3,8 +3,6 @@
 A format is a module of this package with one function, `read(file: File) -> Iterator[Page]`.
 """
 
-import io
-import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -72,13 +70,6 @@ class File:
             encoding=None,
             depth=self.depth + 1,
         )
-
-    def archive(self) -> zipfile.ZipFile:
-        """The file as a zip archive, if it is within the limit. `zipfile` holds each member to
-        the size that it declares; any other library must not be trusted to."""
-        archive = zipfile.ZipFile(io.BytesIO(self.data))
-        self.count_unpacked(sum(member.file_size for member in archive.infolist()))
-        return archive
 
     def count_unpacked(self, size: int) -> None:
         self.tally.unpacked += size

@@ -35,8 +35,9 @@ def format_of(data: bytes, name: str) -> str:
         return "picture"
     if data.startswith(_ZIP):
         folders = {each.partition("/")[0] for each in zipfile.ZipFile(io.BytesIO(data)).namelist()}
-        for folder in _BY_FOLDER.keys() & folders:
-            return _BY_FOLDER[folder]
+        for folder, module in _BY_FOLDER.items():
+            if folder in folders:
+                return module
         raise PromptError(
             "It is an archive, or a format that is not read.", "unpack it", _UNSUPPORTED
         )

@@ -4,6 +4,7 @@ Names lose their namespaces as a part is read, so that one reader serves both di
 standard, Transitional and Strict. An attribute that links to another part keeps "r:" before it.
 """
 
+import io
 import posixpath
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -26,7 +27,8 @@ _CHUNK = 64 * 1024
 class Package:
     def __init__(self, file: File) -> None:
         self.file = file
-        self._archive = file.archive()
+        self._archive = zipfile.ZipFile(io.BytesIO(file.data))
+        file.count_unpacked(sum(member.file_size for member in self._archive.infolist()))
         self._members = {each.filename.lower(): each for each in self._archive.infolist()}
         self._xml_left = max(FREE_XML_BYTES, MAX_EXPANSION * len(file.data))
         self._text_left = MAX_TEXT_LENGTH
