@@ -1,4 +1,4 @@
-"""Run the benchmarks: python -m benchmarks [batches] [interfaces] [peers]
+"""Run the benchmarks: python -m benchmarks [batches] [files] [interfaces] [peers]
 
 The peers are installed in .venv-benchmarks, apart from the package's own dependencies.
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 HOME = ROOT / ".venv-benchmarks"
-PARTS = ["batches", "interfaces", "peers"]
+PARTS = ["batches", "files", "interfaces", "peers"]
 
 
 def main(parts):
@@ -25,8 +25,10 @@ def main(parts):
         subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
         os.execv(python, [python, "-m", "benchmarks", *parts])
 
-    from benchmarks import batches, interfaces, peers, server
+    from benchmarks import batches, files, interfaces, peers, server
 
+    if "files" in parts:
+        files.report()
     with server.running() as url:
         if "batches" in parts:
             batches.report(url)

@@ -50,13 +50,19 @@ def decode_declared(data: bytes, charset: str | None, note: Note) -> str:
 
 
 def _detect(data: bytes) -> str | None:
-    return chardet.detect(
+    guesses = chardet.detect_all(
         re.sub(_TERMINAL_CODE.encode(), b"", data),  # many of them would pass for binary data
+        ignore_threshold=True,
         # With the DOS, Mac and mainframe code pages too, short texts are often taken for those.
         encoding_era=chardet.EncodingEra.MODERN_WEB,
-        # A Western name such as Zoë is often taken for Greek or Baltic, so those must be stated.
-        exclude_encodings=["cp1253", "cp1257"],
         max_bytes=len(data) or 1,  # the only accent may be on the last line
         prefer_superset=True,
         compat_names=False,
-    )["encoding"]
+    )
+    return max(guesses, key=_likelihood)["encoding"]
+
+
+def _likelihood(guess: chardet.DetectionDict) -> float:
+    """A name or two is weak evidence for any code page, so there the commonest should win."""
+    is_weak = guess["confidence"] < 0.05
+    return guess["confidence"] * (4 if is_weak and guess["encoding"] == "cp1252" else 1)
