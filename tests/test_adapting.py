@@ -35,7 +35,15 @@ async def test_only_the_parameter_that_is_named_is_dropped(server):
 
 
 @pytest.mark.parametrize(
-    "params", [{"store": False}, {"max_output_tokens": 9}, {"provider": {"zdr": True}}]
+    "params",
+    [
+        {"store": False},
+        {"max_output_tokens": 9},
+        {"provider": {"zdr": True}},
+        {"thinkingBudget": 0},
+        {"data_collection": "deny"},
+        {"extra": {"inner": {"store": False}}},
+    ],
 )
 async def test_what_guards_data_or_money_is_never_dropped(server, params):
     (name,) = params
@@ -46,7 +54,7 @@ async def test_what_guards_data_or_money_is_never_dropped(server, params):
 
 
 async def test_a_concession_that_did_not_help_is_not_remembered(server):
-    model = refusing(lambda body: "bad" in str(body), "This user message is malformed.")
+    model = refusing(lambda body: "bad" in str(body), "The value of 'user' is malformed.")
     agent = server.agent("chat", model, model_params={"user": "u-7"})
     with pytest.raises(ProviderError, match="malformed"):
         await agent("bad").collect()
@@ -90,3 +98,11 @@ async def test_a_refused_repair_is_asked_another_way_and_changes_nothing_for_goo
     agent = server.agent("messages", ADA | {"age": 3}, refusal, {"age": 36})
     assert (await agent("go").collect()).output == Person(**ADA)
     assert agent.model_capabilities.native_schema
+
+
+async def test_a_word_in_a_sentence_is_not_the_parameter_of_that_name(server):
+    said = "'top_p' is not supported with reasoning models in a user message."
+    params = {"reasoning": {"effort": "low"}, "user": "u-7", "top_p": 0.5}
+    model = refusing(lambda body: "top_p" in body, said)
+    await server.agent("responses", model, model_params=params)("go").collect()
+    assert [*params.keys() - server.requests[-1].body.keys()] == ["top_p"]

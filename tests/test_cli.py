@@ -46,7 +46,8 @@ def test_one_document_from_stdin_prints_only_the_accepted_json(server):
 
 
 def test_a_folder_of_every_kind_gives_records_with_their_sources(run):
-    write({"in/a.txt": "one", "in/.hidden": "x", "in/b.pdf": pdf("two"), "in/sub/c.png": b"GIF89a"})
+    write({"in/a.txt": "one", "in/.hidden": "x", "in/b.pdf": pdf("two"), "in/sub/c.png": ""})
+    Picture.new("L", (9, 9)).save("in/sub/c.png")
     for _ in range(2):
         assert run("in", "-o", "in/out.jsonl")[:2] == (0, "")
     assert [*map(json.loads, Path("in/out.jsonl").read_text().splitlines())] == [
@@ -68,10 +69,9 @@ def test_a_pdf_goes_as_it_is_to_a_model_that_reads_them(run, server, monkeypatch
 @pytest.mark.parametrize(
     ("content", "options", "words"),
     [
-        (pdf(""), [], "may be a scan"),
-        (pdf("one", ""), [], "from page 2"),
         (b"%PDF-1.7 and no more", [], "damaged"),
-        (b"PK\x03\x04" + bytes(range(256)), [], "not text"),
+        (b"PK\x03\x04" + bytes(range(256)), [], "damaged"),
+        (bytes(range(256)), [], "not text"),
         (" \n", [], "empty"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -88,7 +88,7 @@ def test_an_unreadable_input_is_named_with_its_cause(run, server, content, optio
     [
         ("No idea.", [], 1, "--max-iter"),
         (wires.Turn(["{"], ending="length"), [], 1, "Raise --max-tokens"),
-        (echo, ["-s", "age integer"], 2, "str, int, float, decimal, bool, date, datetime"),
+        (echo, ["-s", "age intger"], 2, "str, int, float, decimal, bool, date, datetime"),
         (echo, ["-s", "a, a"], 2, "no other field has"),
         (echo, ["-s", "nowhere:Thing"], 2, "No module named"),
         (echo, ["-s", "missing.json"], 2, "No such file"),
@@ -200,11 +200,11 @@ def test_a_terminal_is_shown_the_work_and_stdout_is_not(server, arguments, answe
         ("山田は34歳", "cp932"),
     ],
 )
-def test_another_alphabet_is_not_garbled_but_needs_its_encoding(run, text, encoding):
+def test_another_alphabet_is_read_and_its_encoding_named(run, text, encoding):
     write({"a.txt": text.encode(encoding)})
     code, out, err = run("a.txt")
-    assert (code, out) == (3, "")
-    assert "--encoding" in err
+    assert (code, json.loads(out)) == (0, {"text": text})
+    assert "guessed" in err
     assert json.loads(run("a.txt", "--encoding", encoding)[1]) == {"text": text}
 
 

@@ -1,5 +1,6 @@
 """`Usage.cost`, and budgets in dollars."""
 
+import asyncio
 import os
 import pickle
 import subprocess
@@ -12,7 +13,18 @@ from functools import partial
 import pytest
 from genai_prices.data_snapshot import get_snapshot
 
-from dripstone import Agent, ConfigurationError, DripstoneError, LimitError, Limits, Prices, Usage
+from dripstone import (
+    Agent,
+    Capabilities,
+    ConfigurationError,
+    DripstoneError,
+    LimitError,
+    Limits,
+    ModelResponse,
+    Prices,
+    ProviderError,
+    Usage,
+)
 from dripstone.model import ModelRequest
 from dripstone.prices import Listed
 from dripstone.protocols import anthropic, gemini, responses
@@ -155,3 +167,48 @@ def test_the_command_line_shows_the_total_and_stops_at_its_budget(server, tmp_pa
     assert "Raise --max-cost" in stopped.stderr
     assert len(server.requests) < 20
     assert "tokens used, for $0.0000" in run(command).stderr
+
+
+SILENT = Reply('{"name": "Ada", "age": 36}', usage=None)
+
+
+async def test_a_budget_holds_when_the_server_reports_no_tokens():
+    provider = ScriptedProvider(SILENT, repeat=True)
+    agent = Agent("m", provider=provider, output_model=Person, prices=OWN)
+    with pytest.raises(LimitError, match="max_cost"):
+        [outcome async for outcome in agent.map(["word " * 2000] * 40, max_cost=0.01)]
+    assert len(provider.requests) == 1
+
+    agent = scripted(Reply("No.", usage=None), ADA, prices=OWN, limits=Limits(max_cost=0.01))
+    with pytest.raises(LimitError, match="max_cost"):
+        await agent("word " * 2000).collect()
+
+
+class Metered:
+    capabilities = Capabilities()
+
+    async def complete(self, request, context):
+        await asyncio.sleep(0.01)
+        return ModelResponse("Hi", Usage(len(request.messages[0].text) // 4, 0))
+
+
+@pytest.mark.parametrize("has_dear_fallback", [False, True])
+def test_a_batch_overshoots_by_one_call_at_most_when_later_calls_are_dearer(has_dear_fallback):
+    agent = Agent("dear", provider=Metered(), prices=Prices(input=1000, output=1000))
+    if has_dear_fallback:
+        spent_quota = ScriptedProvider("Hi", *[ProviderError("No credit", status=402)] * 30)
+        agent = Agent("m", provider=spent_quota, prices=Prices(input=1, output=1), fallback=[agent])
+    batch = agent.map(["tiny"] + ["word" * 300] * 30, max_cost=1)  # 30 cents each
+    with pytest.raises(LimitError):
+        list(batch)
+    assert 1 <= batch.progress.usage.cost < Decimal("1.31")
+
+
+def test_runs_that_the_budget_cuts_short_count_toward_the_total():
+    provider = ScriptedProvider("No.", repeat=True, delay=0.001)
+    batch = Agent("m", provider=provider, output_model=Person, prices=OWN).map(
+        ["a", "b", "c"], max_cost=0.2
+    )
+    with pytest.raises(LimitError):
+        list(batch)
+    assert batch.progress.usage.cost == len(provider.requests) * Decimal("0.025") >= Decimal("0.2")

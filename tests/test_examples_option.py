@@ -1,8 +1,10 @@
 """`examples=`: few-shot pairs."""
 
 import json
+from typing import Annotated
 
 import pytest
+from pydantic import BaseModel, PlainSerializer
 
 from dripstone import ConfigurationError
 from tests import wires
@@ -72,3 +74,25 @@ def test_a_journal_tells_other_examples_apart(tmp_path):
 
     choices = [], [("x", ADA)], [("x", GRACE)], [("x", GRACE)]
     assert [is_reused(examples=each) for each in choices] == [False, False, False, True]
+
+
+class Priced(BaseModel):
+    cents: Annotated[int, PlainSerializer(lambda cents: cents // 100)]
+
+
+class Private(Person):
+    tax_number: str
+
+
+@pytest.mark.parametrize(
+    ("kind", "output"), [(Priced, Priced(cents=1200)), (Person, Private(**ADA, tax_number="123"))]
+)
+def test_an_object_whose_json_says_something_else_is_refused(kind, output):
+    with pytest.raises(ConfigurationError, match="Example 1 cannot be used"):
+        scripted(output_model=kind, examples=[("Ada", output)])
+
+
+async def test_an_output_given_as_json_text_is_shown_as_that_json():
+    agent = scripted(ADA, examples=[("Grace is 40.", json.dumps(GRACE))])
+    await agent("Ada is 36.").collect()
+    assert json.loads(turns(agent)[1][1]) == GRACE

@@ -127,3 +127,21 @@ def test_a_batch_goes_on_with_its_fallback_while_the_first_provider_is_down():
     agent = Agent("cheap", provider=first, output_model=Person, fallback=strong(ADA))
     assert all(outcome.result for outcome in agent.map(["a"] * 200, max_outage=1))
     assert len(first.requests) < 100
+
+
+async def test_a_bad_key_that_is_refused_with_a_400_is_not_handed_over(server):
+    refusal = error(400, {"error": {"message": "Incorrect API key provided."}})
+    with pytest.raises(ProviderError, match="API key"):
+        await server.agent("chat", refusal, fallback=[strong(ADA)])("go").collect()
+
+
+def test_a_journal_keeps_a_fallbacks_answer_only_while_the_agent_has_that_fallback(tmp_path):
+    def answer(*replies, **options):
+        batch = scripted(*replies, **options).map(["a"], journal=tmp_path / "j", journal_key="v1")
+        (outcome,) = batch
+        return outcome.result.output.name, outcome.from_journal
+
+    assert answer(*[DOWN] * 9, fallback=[strong(GRACE)]) == ("Grace", False)
+    assert answer(ADA, fallback=[strong(GRACE)]) == ("Grace", True)
+    assert answer(ADA) == ("Ada", False)
+    assert answer(ADA, fallback=[strong(GRACE)]) == ("Ada", True)

@@ -95,3 +95,11 @@ async def test_a_token_service_that_is_briefly_down_is_asked_again(server):
         return KEY
 
     assert (await server.agent("chat", ADA, api_key=token)("go").collect()).output == Person(**ADA)
+
+
+async def test_a_token_is_hidden_even_where_a_long_message_is_clipped(server):
+    token = "eyJ" + "s3cret" * 400
+    refusal = error(401, {"error": {"message": f"Bad token {token}"}})
+    with pytest.raises(ProviderError) as caught:
+        await server.agent("chat", refusal, api_key=lambda: token)("go").collect()
+    assert "s3cret" not in str(caught.value)

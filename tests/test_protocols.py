@@ -278,7 +278,7 @@ async def test_reasoning_goes_back_to_a_compatible_server_under_its_own_name(ser
     ("model", "part", "words"),
     [
         ("deepseek/m", lambda: Image(PNG), "takes no images"),
-        ("ollama/m", lambda: Document(PDF), "takes no documents"),
+        ("ollama/m", lambda: Document("https://example.org/a.pdf"), "no document"),
         ("chat", lambda: Document("https://example.org/a.pdf"), "no document by URL"),
         ("messages", lambda: Image(PNG + bytes(8_000_000)), "Scale it down"),
         ("messages", lambda: Document(PDF + bytes(25_000_000)), "Split them up"),

@@ -31,7 +31,6 @@ def test_unicode_is_read_without_a_note(text, encoding):
         ("cp1252", "naïve résumé"),
         ("cp1252", "Chloë Brontë"),
         ("cp1253", "Γιώργος Παπαδόπουλος, 34"),
-        ("cp1257", "Jānis Bērziņš, Rīga"),
         ("cp1252", "Total: £412.50"),
         ("cp1252", "He said “hello” for 12 €"),
         ("cp1250", "Klient: Łukasz Wałęsa, ulica Długa 5, Gdańsk."),

@@ -376,7 +376,8 @@ async def test_the_parameter_at_fault_is_named_once(server, body):
     ],
 )
 async def test_a_400_that_any_prompt_would_get_is_permanent(server, body):
-    assert (await raised_by(server, error(400, body))).permanent
+    _, raised = await drain(server.agent("chat", lambda _: error(400, body))("go"))
+    assert raised.permanent
 
 
 async def test_a_wait_of_zero_is_no_hint(server, monkeypatch):

@@ -10,6 +10,7 @@ from collections.abc import AsyncIterable, Iterable, Mapping, Sized
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias
 
+from dripstone.attempts import Usage
 from dripstone.batch.options import MapOptions, with_defaults
 from dripstone.batch.outcomes import Outcome, Progress
 from dripstone.batch.pool import Paused, Pool
@@ -114,11 +115,14 @@ class Batch(Consumer[Outcome[Output_co]], Generic[Output_co]):
                 self._draw()
         while not (self._ordered and self.progress.done in self._early):
             try:
-                event: Outcome[Output_co] | Paused = self._events.popleft()
+                event: Outcome[Output_co] | Paused | Usage = self._events.popleft()
             except IndexError:
                 return None
             if isinstance(event, Paused):
                 self._reported(replace(self.progress, paused=event.cause))
+                continue
+            if isinstance(event, Usage):
+                self._reported(replace(self.progress, usage=self.progress.usage + event))
                 continue
             self._finished += 1
             if not self._ordered or event.index == self.progress.done:

@@ -1,6 +1,7 @@
 """What a batch may spend, over all of its models, and the end of the batch when it has."""
 
 import asyncio
+import copy
 from decimal import Decimal
 
 from dripstone.attempts import Usage
@@ -13,16 +14,26 @@ class Budget:
     def __init__(self, options: MapOptions) -> None:
         self.doom: DripstoneError | None = None
         """Why no further request can be made, whether for the budget or for any other reason."""
+        self.endings: list[DripstoneError] = []
         self._most_tokens, most_cost = options.get("max_total_tokens"), options.get("max_cost")
         self._most_cost = None if most_cost is None else Decimal(str(most_cost))
-        self._tokens = self._reserved = self._under_way = 0
-        self._cost = Decimal()
-        self._dearest: Decimal | None = None  # of the requests so far
+        self._tokens = self._reserved_tokens = self._under_way = 0
+        self._cost = self._reserved_cost = Decimal()
         self._settled = asyncio.Event()
 
-    async def wait_for_room(self, expected: int | None) -> None:
+    def ending(self) -> DripstoneError:
+        """A copy of the doom for one run, which adds its own attempts and usage to it."""
+        assert self.doom is not None
+        self.endings.append(copy.copy(self.doom))
+        return self.endings[-1]
+
+    def cost_of(self, usage: Usage) -> Decimal:
+        """Zero if cost is not limited, so that the price list need not be loaded."""
+        return (self._most_cost is not None and usage.cost) or Decimal()
+
+    async def wait_for_room(self, tokens: int, cost: Decimal, is_size_known: bool) -> None:
         """Near the end, and until a request's size is known, requests go one at a time."""
-        while self._under_way and self._might_overspend(expected):
+        while self._under_way and self._might_overspend(tokens, cost, is_size_known):
             self._settled.clear()
             await self._settled.wait()
         if self._most_tokens is not None and self._tokens >= self._most_tokens:
@@ -30,32 +41,28 @@ class Budget:
         elif self._most_cost is not None and self._cost >= self._most_cost:
             self._end("max_cost", dollars(self._cost), dollars(self._most_cost))
 
-    def reserve(self, tokens: int) -> None:
-        self._reserved += tokens
+    def reserve(self, tokens: int, cost: Decimal) -> None:
+        self._reserved_tokens += tokens
+        self._reserved_cost += cost
         self._under_way += 1
 
-    def release(self, tokens: int) -> None:
-        self._reserved -= tokens
+    def release(self, tokens: int, cost: Decimal) -> None:
+        self._reserved_tokens -= tokens
+        self._reserved_cost -= cost
         self._under_way -= 1
         self._settled.set()
 
     def spend(self, usage: Usage, tokens: int) -> None:
-        """`tokens` is an estimate where the usage was not reported."""
+        """Both are estimates where the usage was not reported."""
         self._tokens += tokens
-        if self._most_cost is not None and tokens:
-            cost = usage.cost if usage.total else self._dearest
-            if cost is not None:
-                self._cost, self._dearest = self._cost + cost, max(cost, self._dearest or cost)
+        self._cost += self.cost_of(usage)
 
-    def _might_overspend(self, expected: int | None) -> bool:
-        if self._most_tokens is not None and (
-            expected is None or self._tokens + self._reserved + expected > self._most_tokens
-        ):
-            return True
-        return self._most_cost is not None and (
-            self._dearest is None
-            or self._cost + self._dearest * (self._under_way + 1) > self._most_cost
+    def _might_overspend(self, tokens: int, cost: Decimal, is_size_known: bool) -> bool:
+        needs = (
+            (self._tokens + self._reserved_tokens + tokens, self._most_tokens),
+            (self._cost + self._reserved_cost + cost, self._most_cost),
         )
+        return any(most is not None and (not is_size_known or need > most) for need, most in needs)
 
     def _end(self, limit: str, used: str, most: str) -> None:
         cause = f"The batch has used {used}, and its budget is {most}."

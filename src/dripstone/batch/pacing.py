@@ -13,6 +13,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
+from decimal import Decimal
 
 from dripstone.attempts import Usage
 from dripstone.batch.budget import Budget
@@ -22,7 +23,8 @@ from dripstone.batch.rate import LearnedRate
 from dripstone.errors import ProviderError, Use
 from dripstone.limits import Limits
 from dripstone.model import ModelRequest
-from dripstone.run.receiver import BYTES_PER_TOKEN
+from dripstone.prices import Pricing
+from dripstone.run.receiver import tokens_in
 from dripstone.run.retries import Pacing, Ticket, Tries, wait_after
 
 MOST_REFUSALS = 30  # of one request, while others get through
@@ -37,12 +39,17 @@ class SharedPacing(Pacing):
     """For one model of a batch. Each fallback has its own, since it has its own limits."""
 
     def __init__(
-        self, options: MapOptions, budget: Budget, on_pause: Callable[[str | None], object]
+        self,
+        options: MapOptions,
+        budget: Budget,
+        pricing: Pricing | None,
+        on_pause: Callable[[str | None], object],
     ) -> None:
         """`on_pause` is told why the batch pauses, and then None when it goes on."""
         self._request_interval = 60 / (options.get("requests_per_minute") or math.inf)
         self._token_interval = 60 / (options.get("tokens_per_minute") or math.inf)
         self._budget = budget
+        self._pricing = None if options.get("max_cost") is None else pricing
         self._learned, self._outage = LearnedRate(), Outage(on_pause)
         self._max_outage = options["max_outage"]
         self._needed_a_retry: deque[bool] = deque(maxlen=MOST_EXTRA_TRIES)  # the latest successes
@@ -53,15 +60,15 @@ class SharedPacing(Pacing):
     async def admit(self, request: ModelRequest, tries: Tries) -> Ticket:
         await self._wait_until(lambda: tries.not_before)
         async with self._turn:
-            text = sum(len(message.text) for message in request.messages) // BYTES_PER_TOKEN + 1
+            text = tokens_in(request)
             await self._budget.wait_for_room(
-                None if self._overhead is None else text + self._overhead
+                *self._expected(text), is_size_known=self._overhead is not None
             )
             await self._wait_until(lambda: self._next_turn_for(tries))
             now, due = time.monotonic(), self._next_turn()
             tries.is_probe = self._outage.began is not None
             self._outage.sent(now)
-            ticket = Ticket(now, text, text + (self._overhead or 0), is_retry=tries.strikes > 0)
+            ticket = Ticket(now, text, *self._expected(text), is_retry=tries.strikes > 0)
             learned = self._learned.interval(now)
             # After waking late, the next request may come sooner so as to hold the learned rate.
             # A cap that the user stated is strict, and gets no such catching up.
@@ -69,9 +76,14 @@ class SharedPacing(Pacing):
                 now + self._request_interval, max(due, now - learned / 2) + learned
             )
             self._next_token = now + ticket.reserved * self._token_interval
-            self._budget.reserve(ticket.reserved)
+            self._budget.reserve(ticket.reserved, ticket.cost)
             self._learned.sent(now)
             return ticket
+
+    def _expected(self, text: int) -> tuple[int, Decimal]:
+        """A request's tokens and cost. The overhead is priced as output, the dearer kind."""
+        usage = Usage(text, self._overhead or 0)
+        return usage.total, self._budget.cost_of(usage.at(self._pricing))
 
     def _next_turn(self) -> float:
         paused_until = max(self._learned.paused_until, self._outage.next_probe)
@@ -89,11 +101,11 @@ class SharedPacing(Pacing):
         while self._budget.doom is None and (left := due() - time.monotonic()) > 0:  # noqa: ASYNC110
             await asyncio.sleep(min(left, LONGEST_SLEEP))
         if self._budget.doom:
-            raise self._budget.doom.with_traceback(None)  # or each run would add its frames to it
+            raise self._budget.ending()
 
     def settle(self, ticket: Ticket, usage: Usage, error: BaseException | None) -> None:
         used, now = max(usage.total, ticket.reserved * usage.unreported), time.monotonic()
-        self._budget.release(ticket.reserved)
+        self._budget.release(ticket.reserved, ticket.cost)
         self._budget.spend(usage, used)
         self._next_token += (used - ticket.reserved) * self._token_interval
         if error is None:

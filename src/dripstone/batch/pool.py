@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dripstone.attempts import Usage
 from dripstone.batch.budget import Budget
 from dripstone.batch.options import MapOptions
 from dripstone.batch.outcomes import Outcome
@@ -57,8 +58,11 @@ class Pool(Producer):
             prepared.require_prices()
         self._budget = budget = Budget(options)
         # The batch pauses only for the last of its models, since the others hand over their work.
-        pacings = [SharedPacing(options, budget, lambda _: None) for _ in prepared.fallbacks]
-        pacings.append(SharedPacing(options, budget, lambda cause: self._deliver(Paused(cause))))
+        *earlier, last = prepared, *prepared.fallbacks
+        pacings = [SharedPacing(options, budget, each.pricing, lambda _: None) for each in earlier]
+        pacings.append(
+            SharedPacing(options, budget, last.pricing, lambda cause: self._deliver(Paused(cause)))
+        )
         self._options = replace(run_options, pacings=pacings)
         path, key = options.get("journal"), options.get("journal_key")
         self._journal = None if path is None else Journal(path, prepared, run_options, key)
@@ -111,6 +115,8 @@ class Pool(Producer):
                 and outcome.error is not entry[1]
                 and self._dooms_the_rest(outcome.error)
             ):
+                if outcome.usage.total:  # it has no outcome, but was paid for
+                    self._deliver(outcome.usage)
                 self._stop(outcome.error)
             else:
                 self._deliver(outcome)
@@ -124,7 +130,7 @@ class Pool(Producer):
             self._budget.doom = self._budget.doom or copy.copy(error)
             self.inbox.put_nowait(None)
 
-    def _deliver(self, event: Outcome[Any] | Paused) -> None:
+    def _deliver(self, event: Outcome[Any] | Paused | Usage) -> None:
         if self.channel.wanted:
             self.channel.events.append(event)
             self.channel.notify()
@@ -150,7 +156,7 @@ class Pool(Producer):
         return Outcome(index, result, prompt=prompt)
 
     def _dooms_the_rest(self, error: Exception) -> bool:
-        if error is self._budget.doom:
+        if error is self._budget.doom or error in self._budget.endings:
             return True
         if isinstance(error, ProviderError):
             # A repair has a schema of its own, so a refusal of that says nothing about the others.

@@ -73,6 +73,8 @@ class Journal:
         answer = record.answer
         if record.may_lack_items and not self._settings.drop_invalid:
             return None
+        if any(each.model and each.model not in self._pricings for each in record.attempts):
+            return None  # it came from a fallback that the agent no longer has
         if (many and type(answer) is not list) or (output is None and type(answer) is not str):
             return None
         if output and output.shape.traits.intercepts_decimals:

@@ -27,6 +27,7 @@ _STATUSES = {
     "api_error": 500,
     "server_error": 500,
 }
+_CHECK_THE_KEY = "check the API key, and that it may use this model"
 
 
 def failure(
@@ -82,6 +83,11 @@ def refuses_schema(error: ProviderError) -> bool:
     return bool(wordings.bad_schema(error.cause) or wordings.lacks_output_mode(error.cause))
 
 
+def refuses_key(error: ProviderError) -> bool:
+    """Gemini and xAI say so with a 400."""
+    return error.status in (401, 403) or _CHECK_THE_KEY in error.remedies
+
+
 def _fields(body: Any) -> Mapping[str, Any]:
     """The error object in a body, wherever this vendor puts it."""
     if isinstance(body, bytes | str):
@@ -129,7 +135,7 @@ def _judge(status: int, code: str | None, text: str) -> tuple[bool, bool, *tuple
     if status == 402 or wordings.quota_spent(text):
         return False, True, "the quota is spent, so check your billing"
     if status == 401 or wordings.bad_key(text) or (status == 403 and "flagged" not in text):
-        return False, True, "check the API key, and that it may use this model"
+        return False, True, _CHECK_THE_KEY
     if status == 404 or wordings.unknown_model(text):
         return False, True, "check the model's name", Use("base_url", "correct {}")
     if 300 <= status < 400:

@@ -139,6 +139,8 @@ class Endpoint:
         for secret in sorted([*self._secrets, *self._tokens], key=len, reverse=True):
             if len(secret) >= 6:  # shorter ones are placeholders, and would match ordinary words
                 text = text.replace(secret, "[hidden]")
+            if len(secret) > 32:  # a long message is clipped, perhaps in the middle of a token
+                text = re.sub(rf"{re.escape(secret[:32])}\S*", "[hidden]", text)
         return re.sub(r"(?<=://)[^/\s@]+@", "[hidden]@", text)
 
 

@@ -32,6 +32,7 @@ class ItemReader(ReplyReader):
         self._follows_reply = kept is None
         if self._follows_reply:
             self._start_over(None)
+            self._passed.clear()  # the consumer has had those objects, and may have changed them
         else:
             await self._deliver()
 

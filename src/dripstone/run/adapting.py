@@ -15,10 +15,15 @@ from dripstone.settings import AgentSettings, changed
 
 # Without these, the request could cost more, or its data go where the user did not want it.
 _NEVER_DROPPED = re.compile(
-    r"store|safety|provider|zdr|geo|retention|guardrail|moderation|tier|max.*tokens|headers"
-    r"|^(model|messages|input|tools)$",
+    r"store|safety|provider|zdr|geo|retention|guardrail|moderation|collection|headers"
+    r"|tier|max|budget|limit|predict|^(model|messages|input|tools)$",
     re.IGNORECASE,
 ).search
+# A plain word between two others, as in "the user message", is not the parameter of that name.
+_IN_A_SENTENCE = re.compile(
+    r"(?<=[a-z] )(?<!parameter )(?<!argument )(?<!property )(?<!field )(?<!support )"
+    r"[a-z]+(?= [a-z])"
+)
 # What Dripstone sends of its own accord, with the capability that turns it off.
 _OUR_HINTS: dict[str, dict[str, Any]] = {
     "stream_options": {"stream_options": False},
@@ -56,8 +61,9 @@ def concession_to(
     if "temperature" in words and request.temperature is not None:
         return Concession(changed(settings, temperature=None), "temperature")
     params = settings.model_params or {}
+    names = _IN_A_SENTENCE.sub(" ", error.cause)
     for path in _droppable(params):
-        if path[-1] in words:
+        if re.search(rf"\b{re.escape(path[-1])}\b", names):
             return Concession(changed(settings, model_params=_less(params, path)), ".".join(path))
     for word, capabilities in _OUR_HINTS.items():
         if word in words and any(getattr(can, name) != to for name, to in capabilities.items()):
@@ -71,8 +77,15 @@ def _droppable(params: Mapping[str, Any]) -> Iterator[tuple[str, ...]]:
         if value is not None and not _NEVER_DROPPED(name):
             inside = value if isinstance(value, Mapping) else {}
             yield from ((name, *path) for path in _droppable(inside) if path[-1] != "type")
-            if not any(map(_NEVER_DROPPED, inside)):
+            if not _holds_a_guard(inside):
                 yield (name,)
+
+
+def _holds_a_guard(params: Mapping[str, Any]) -> bool:
+    return any(
+        _NEVER_DROPPED(name) or (isinstance(value, Mapping) and _holds_a_guard(value))
+        for name, value in params.items()
+    )
 
 
 def _less(params: Mapping[str, Any], path: tuple[str, ...]) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """Few-shot examples: checked when the agent is made, and sent as earlier turns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_json
 
 from dripstone.attempts import ToolCall
@@ -58,18 +59,33 @@ def _example(
     text = to_json(value, by_alias=True, round_trip=True).decode()
     parsing = ParserContext(settings.limits)
 
-    def validate(kind: OutputType) -> None:
+    def shown_as(kind: OutputType) -> str:
         data = Conformer(parsing).conform(parsing.parse(text), kind.shape)
-        kind.validate(data, settings.output_model_context, audit=True)
+        read = kind.validate(data, settings.output_model_context, audit=True)
+        if _has_objects(value) and _values_of(read) != _values_of(value):
+            raise PromptError(
+                "Its output does not read back from JSON as the same value.",
+                "give it as a dict, as the model should write it",
+            )
+        return value if isinstance(value, str) and not isinstance(data, str) else text
 
     try:
-        validate(output)
+        return Example(prompt, shown_as(output))
     except Invalid:
         if not isinstance(value, list | tuple):
             raise
-        validate(output.as_list)
-        return Example(prompt, text, is_list=True)
-    return Example(prompt, text)
+        return Example(prompt, shown_as(output.as_list), is_list=True)
+
+
+def _has_objects(value: Any) -> bool:
+    """A serialiser, an excluded field or a subclass can make an object's JSON differ from it."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return all(isinstance(each, BaseModel) or is_dataclass(each) for each in items)
+
+
+def _values_of(value: Any) -> list[Any]:
+    items = value if isinstance(value, list | tuple) else [value]
+    return [dict(each) if isinstance(each, BaseModel) else each for each in items]
 
 
 def example_turns(

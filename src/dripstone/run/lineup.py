@@ -6,6 +6,7 @@ from itertools import repeat
 from dripstone.errors import DeadlineError, PromptError, ProviderError
 from dripstone.messages import Message
 from dripstone.model import ModelRequest
+from dripstone.protocols.failures import refuses_key
 from dripstone.providers.choose import require_supported_media
 from dripstone.run.adapting import concession_to
 from dripstone.run.prepared import PreparedAgent
@@ -58,8 +59,8 @@ class Lineup:
             self._conceded.append(concession.description)
             return True
         # A wrong key is a mistake to mend, and must not quietly move the work to another bill.
-        is_mistake = error.status in (401, 403)
-        return not is_mistake and self.hand_over(f"failed with {error.status or error.code}")
+        reason = f"failed with {error.status or error.code}"
+        return not refuses_key(error) and self.hand_over(reason)
 
     def answered(self, is_repair: bool) -> None:
         """Only now is it known that the concessions were what the provider wanted.

@@ -150,3 +150,8 @@ class ReplyReceiver(RunContext[Any]):
             "try again",
             Use(f"Limits.{self._silence_limit}"),
         )
+
+
+def tokens_in(request: ModelRequest) -> int:
+    """An estimate, from the text of its messages."""
+    return sum(len(message.text) for message in request.messages) // BYTES_PER_TOKEN + 1

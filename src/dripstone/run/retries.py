@@ -3,6 +3,7 @@
 import random
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import NamedTuple
 
 from dripstone.attempts import Usage
@@ -16,11 +17,12 @@ LONGEST_HINT = 120.0  # with no deadline of the caller's, a longer wait is their
 
 
 class Ticket(NamedTuple):
-    """When a request was let through, the tokens of its text, and those set aside for it."""
+    """When a request was let through, the tokens of its text, and what is set aside for it."""
 
     time: float = 0
     text: int = 0
     reserved: int = 0
+    cost: Decimal = Decimal()
     is_retry: bool = False
 
 
@@ -51,7 +53,7 @@ class Pacing:
         return Ticket()
 
     def settle(self, ticket: Ticket, usage: Usage, error: BaseException | None) -> None:
-        """A request has ended."""
+        """A request has ended. `usage` is an estimate if it is `unreported`."""
 
     def count(self, usage: Usage) -> None:
         """A ping was answered."""

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import partial
 from typing import TypeVar
 
@@ -18,7 +19,7 @@ from dripstone.readers.reader import ReplyReader
 from dripstone.run.modes import RequestForm
 from dripstone.run.options import RunOptions
 from dripstone.run.prepared import PreparedAgent
-from dripstone.run.receiver import BYTES_PER_TOKEN, Hopeless, ReplyReceiver
+from dripstone.run.receiver import BYTES_PER_TOKEN, Hopeless, ReplyReceiver, tokens_in
 from dripstone.run.retries import Pacing, Ticket, Tries
 from dripstone.run.traces import log, span
 from dripstone.streams.countdown import Countdown
@@ -54,6 +55,7 @@ class RequestSender:
         self.deadline: Countdown | None = None
         """The `timeout` of a run in a batch, which stands still while it waits for its turn."""
         self._spent = 0  # with an estimate for each call that reported nothing
+        self._guessed = Usage()  # those calls alone, for their cost
         self._started = 0  # the number of the last attempt that the consumer was told of
 
     async def send(
@@ -132,8 +134,13 @@ class RequestSender:
             finally:
                 usage = usage.at(agent.pricing)
                 traced.usage(usage)
-                question.pacing.settle(ticket, usage, failure)
                 self.usage += usage
+                if usage.unreported and not usage.total:  # a budget must not take it for free
+                    guess = Usage(tokens_in(request), receiver.size // BYTES_PER_TOKEN, True)
+                    question.pacing.settle(ticket, guess := guess.at(agent.pricing), failure)
+                    self._guessed += guess
+                else:
+                    question.pacing.settle(ticket, usage, failure)
                 self._spent += max(usage.total, receiver.size // BYTES_PER_TOKEN * usage.unreported)
                 if receiver.size or usage.total or not isinstance(failure, DripstoneError):
                     model = agent.settings.model
@@ -167,8 +174,8 @@ class RequestSender:
         if tokens is not None and self._spent + for_more > tokens:
             raise limits.exceeded("max_total_tokens", f"The run, at {self._spent} tokens,")
         if for_more and limits.max_cost is not None:
-            cost = self.usage.cost
-            if cost and cost >= limits.max_cost:
+            cost = (self.usage + self._guessed).cost
+            if cost and cost >= Decimal(str(limits.max_cost)):
                 raise limits.exceeded("max_cost", f"The run, at {dollars(cost)},")
 
 

@@ -55,6 +55,7 @@ def _detect(data: bytes) -> str | None:
         ignore_threshold=True,
         # With the DOS, Mac and mainframe code pages too, short texts are often taken for those.
         encoding_era=chardet.EncodingEra.MODERN_WEB,
+        exclude_encodings=["cp1257"],  # Western names, such as Chloë, are often taken for Baltic
         max_bytes=len(data) or 1,  # the only accent may be on the last line
         prefer_superset=True,
         compat_names=False,
@@ -63,6 +64,6 @@ def _detect(data: bytes) -> str | None:
 
 
 def _likelihood(guess: chardet.DetectionDict) -> float:
-    """A name or two is weak evidence for any code page, so there the commonest should win."""
+    """A name or two fits several code pages about as well, and then the commonest should win."""
     is_weak = guess["confidence"] < 0.05
-    return guess["confidence"] * (4 if is_weak and guess["encoding"] == "cp1252" else 1)
+    return guess["confidence"] * (1.6 if is_weak and guess["encoding"] == "cp1252" else 1)
