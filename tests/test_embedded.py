@@ -17,7 +17,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from pydantic import BaseModel, Field
 
 from dripstone import (
     Agent,
@@ -25,7 +24,6 @@ from dripstone import (
     DeadlineError,
     Delta,
     Limits,
-    ModelRetry,
     ProviderError,
     TruncatedError,
 )
@@ -35,19 +33,13 @@ from dripstone.providers.local import engine
 from dripstone.providers.local.cache import KeptWeights
 from dripstone.providers.local.chat import Reply
 from dripstone.providers.local.weights import fetch, on_disk
+from tests.real_model import ONE, AnyRealModel, Person
 from tests.support import drain, held, outline, require
 from tests.test_cli import pdf
 
 LOCAL = "local/HuggingFaceTB/SmolLM2-360M-Instruct"
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
-ONE = "Extract the name and age as JSON: Maria Lopez is 34."
-MANY = 'Maria Lopez is 34. Tom Reed is 41. List them as JSON under the key "items".'
 ENDLESS = {"model_params": {"ignore_eos": True}, "max_tokens": 8000}
-
-
-class Person(BaseModel):
-    name: str = Field(max_length=40)
-    age: int
 
 
 @pytest.fixture
@@ -236,32 +228,8 @@ def unload():
             each._worker.kill()
 
 
-async def test_previews(make):
-    events, error = await drain(make()(ONE))
-    assert error is None
-    assert sum(isinstance(event, Delta) for event in events) > 3
-    assert Person(**held(events)) == events[-1].result.output
-    assert events[-1].result.usage.output_tokens > 5
-
-
-async def test_items(make):
-    events, error = await drain(make().stream_iterable(MANY))
-    assert error is None
-    assert held(events) == events[-1].result.output
-    assert len(held(events)) >= 1
-
-
-async def test_a_correction(make):
-    def once(person):
-        if not rejected:
-            rejected.append(person)
-            raise ModelRetry("Check the age again.", path=("age",))
-
-    rejected = []
-    events, error = await drain(make(checks=[once])(ONE))
-    assert error is None
-    assert "reset validation" in outline(events)
-    assert Person(**held(events)) == events[-1].result.output
+class TestEmbedded(AnyRealModel):
+    pass
 
 
 async def test_a_tool_round(make):
@@ -281,11 +249,6 @@ async def test_a_tool_round(make):
 async def test_the_answer_as_a_tool_call(tiny):
     agent = tiny(output_mode="tool", capabilities={"tools": True}, max_tokens=200)
     assert isinstance((await agent(ONE).collect()).output, Person)
-
-
-async def test_the_token_limit(make):
-    with pytest.raises(TruncatedError):
-        await make(max_tokens=4)(ONE).collect()
 
 
 async def test_eight_tasks_all_succeed(tiny):

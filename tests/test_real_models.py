@@ -7,18 +7,10 @@ import urllib.request
 from contextlib import suppress
 
 import pytest
-from pydantic import BaseModel, Field
 
-from dripstone import Agent, Delta, InvalidOutputError, ModelRetry, TruncatedError
-from tests.support import drain, held, outline, require, shared
-
-ONE = "Extract the name and age as JSON: Maria Lopez is 34."
-MANY = 'Maria Lopez is 34. Tom Reed is 41. List them as JSON under the key "items".'
-
-
-class Person(BaseModel):
-    name: str = Field(max_length=40)
-    age: int
+from dripstone import Agent, InvalidOutputError
+from tests.real_model import AnyRealModel, Person
+from tests.support import drain, outline, require, shared
 
 
 @pytest.fixture(scope="module")
@@ -55,32 +47,8 @@ def make(request, llama):
     return lambda **more: Agent(**options | more)
 
 
-async def test_previews(make):
-    events, error = await drain(make()(ONE))
-    assert error is None
-    assert sum(isinstance(event, Delta) for event in events) > 3
-    assert Person(**held(events)) == events[-1].result.output
-    assert events[-1].result.usage.output_tokens > 5
-
-
-async def test_items(make):
-    events, error = await drain(make().stream_iterable(MANY))
-    assert error is None
-    assert held(events) == events[-1].result.output
-    assert len(held(events)) >= 1
-
-
-async def test_a_correction(make):
-    def once(person):
-        if not rejected:
-            rejected.append(person)
-            raise ModelRetry("Check the age again.", path=("age",))
-
-    rejected = []
-    events, error = await drain(make(checks=[once])(ONE))
-    assert error is None
-    assert "reset validation" in outline(events)
-    assert Person(**held(events)) == events[-1].result.output
+class TestLlamaCpp(AnyRealModel):
+    pass
 
 
 async def test_a_tool_round(make):
@@ -105,8 +73,3 @@ async def test_a_tool_round(make):
     assert asked
     assert "reset tool" in outline(events)
     assert isinstance(events[-1].result.output, Person)
-
-
-async def test_the_token_limit(make):
-    with pytest.raises(TruncatedError):
-        await make(max_tokens=4)(ONE).collect()
