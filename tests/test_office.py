@@ -88,6 +88,19 @@ SHOWN = [
     (-1234.5, '"$"#,##0.00', "-$1,234.50"),
     (-1234.5, "#,##0.00_);[Red](#,##0.00)", "(1,234.50)"),
     (-5, "0.00;[Red]0.00", "-5.00"),
+    (-5, "0.00;[Blue]0.00", "-5.00"),
+    (-5, "#,##0.00;[Color10]#,##0.00", "-5.00"),
+    (-5, '0 "a-b";[Red]0 "a-b"', "-5 a-b"),
+    (-5, '0;[Red]-0;"-"', "-5"),
+    (-5, "[Red][<0]0;0", "-5"),
+    *((1234.5, f"{each}#,##0.00", f"{each}1,234.50") for each in ("USD ", "Rs. ", "Rs.", "HK$")),
+    (-1234.5, "CHF #,##0.00", "-CHF 1,234.50"),
+    (12, "Rs.0", "Rs.12"),
+    (12, "RM General", "RM 12"),
+    (1234.5, "#.##0,00 €", "1234.5"),
+    (612345678, "0# ## ## ## ##", "06 12 34 56 78"),
+    (45000.5, "yyyy-mm-dd hh:00", "2023-03-15 12:00"),
+    (45000, "d/m/bbbb", "2023-03-15"),
     (-5, '0 "Dr";0 "Cr"', "5 Cr"),
     (1234.5, "#,##0.00\\ [$€-407]", "1,234.50 €"),
     (0, '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)', "$-"),
@@ -155,6 +168,78 @@ def test_a_title_is_not_the_header_and_merged_cells_shift_nothing():
     assert page.text[: table.start] == "Sheet: Sales\nSpring\n\n"
     assert page.text[table.start : table.header_end] == "Region | Debit | Credit"
     assert page.text[table.header_end :] == "\nNorth | 1 | \nNorth |  | 2\nTotal | 1 | 2"
+
+
+def sheet_text(*rows, merged=()):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    [page] = pages_of(saved(book))
+    return page.text.splitlines()[2:], len(page.tables)
+
+
+@pytest.mark.parametrize(
+    ("section", "tables"), [(["May", "Receipts"], 1), (["May", None, "In"], 2)]
+)
+def test_a_cell_stays_under_its_header_after_a_blank_row(section, tables):
+    rows = ["Item", "Debit", "Credit"], ["Rent", 500], [], section, ["Sale", None, 900]
+    lines, count = sheet_text(*rows)
+
+    assert (lines[-1], count) == ("Sale |  | 900", tables)
+
+
+def test_a_break_in_a_sheets_cell_is_marked_between_numbers():
+    lines, _ = sheet_text(["Unit\nprice", "Qty"], ["$5\n$6", "2\n100\n3"])
+
+    assert lines == ["Unit price | Qty", "$5; $6 | 2; 100; 3"]
+
+
+@pytest.mark.parametrize(
+    ("text", "below"),
+    [(each, "") for each in ("10", "-1,234.50", "($5.00)", "1.234,50 €", "USD 5.00", "7.5%")]
+    + [(each, each) for each in ("Q1", "2024-03-05", "15.03.2023", "00501", "Room 12")],
+)
+def test_a_merged_label_is_repeated_and_a_merged_amount_is_given_once(text, below):
+    document, deck = docx.Document(), pptx.Presentation()
+    slide = deck.slides.add_slide(deck.slide_layouts[6])
+    for table in (document.add_table(2, 3), slide.shapes.add_table(2, 3, *BOX).table):
+        for at, top in enumerate(["1001", text]):
+            table.cell(0, at).merge(table.cell(1, at))
+            table.cell(0, at).text = top
+        table.cell(0, 2).text, table.cell(1, 2).text = "Pen", "2\n100"
+    rows = ["1001", text, "Pen"], [None, None, "2\n100"]
+    lines = [f"1001 | {text} | Pen", f"1001 | {below} | 2; 100"]
+
+    assert sheet_text(*rows, merged=["A1:A2", "B1:B2"])[0] == lines
+    assert text_of(saved(document)).splitlines() == text_of(saved(deck)).splitlines() == lines
+
+
+@pytest.mark.parametrize("is_inline", [False, True])
+def test_struck_out_and_raised_text_in_a_cell_is_marked(is_inline):
+    def fill(book, sheet):
+        strike, bold = book.add_format({"font_strikeout": True}), book.add_format({"bold": True})
+        sheet.write_row("A1", ["Gone", 20], strike)
+        sheet.write_rich_string("C1", strike, "120", "95")
+        sheet.write_rich_string("D1", "120", bold, "95", strike)
+        sheet.write_rich_string("E1", "10", book.add_format({"font_script": 1}), "6")
+
+    old, strike = xlwt.Workbook(), xlwt.easyxf("font: struck_out on")
+    sheet = old.add_sheet("Sales")
+    sheet.write(0, 0, "Gone", strike)
+    sheet.write(0, 1, 20, strike)
+    sheet.write_rich_text(0, 2, [("120", strike.font), ("95", xlwt.Font())])
+    sheet.write_rich_text(0, 3, ["120", ("95", xlwt.Font())], strike)
+    sheet.write_rich_text(0, 4, ["10", ("6", xlwt.easyfont("escapement superscript"))])
+    new = workbook(fill, in_memory=not is_inline, constant_memory=is_inline)
+    row = ["[struck out: Gone]", "[struck out: 20]", *["[struck out: 120]95"] * 2, "10⁶"]
+
+    assert rows_of(new) == rows_of(saved(old)) == [row]
+
+
+def test_an_ampersand_in_a_page_header_keeps_the_letter_after_it():
+    assert text_of(workbook(lambda _, sheet: sheet.set_header("&CR&&D P&&L"))).endswith("R&D P&L")
 
 
 def test_a_formula_gives_its_stored_value_or_says_that_it_has_none():
@@ -442,4 +527,4 @@ def test_real_files_keep_their_structure():
     assert text("docling/textbox.docx").count("Student falls ill") == 1
     assert "2.3.8.3. Third" in text("docling/unit_test_headers_numbered.docx")
     assert "1.2 |  | Cell 1.3" in text("docling/word_tables.docx")
-    assert "☐ Tea ☒ Coffee" in text("docling/docx_checkboxes.docx")
+    assert "☐ Tea; ☒ Coffee" in text("docling/docx_checkboxes.docx")

@@ -23,6 +23,11 @@ def raised(text: str) -> str:
     return text.translate(_RAISED) if text.strip().lstrip("-").isdecimal() else text
 
 
+def struck(text: str) -> str:
+    words = text.strip()
+    return text.replace(words, placeholder("struck out", words)) if words else text
+
+
 def text_of(node: Element) -> str:
     lines: list[str] = []
     counts: dict[int, int] = {}
@@ -47,6 +52,8 @@ def _run(node: Element) -> str:
     if node.tag == "oMath":
         return equation(node)
     text = "\n" if node.tag == "br" else node.findtext("t", "")
+    if value(node, "rPr", "noStrike", "strike") != "noStrike":
+        return struck(text)
     return raised(text) if float(value(node, "rPr", "0", "baseline").rstrip("%")) > 0 else text
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from dripstone.media import Image
+from dripstone.sources.cells import is_amount, repeated, with_numbers_apart
 from dripstone.sources.content import Page, PageWriter
 
 MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384  # Excel's own
@@ -27,10 +28,10 @@ class Grid:
     scan: Callable[[], Image] | None = None
 
     def fill_merged(self) -> None:
-        """A cell that spans rows is repeated in each, so that a row can be read alone."""
         indexes = sorted(self.rows)
         for top, left, bottom, _ in self.merged:
-            text = "".join(self.rows.get(top, [])[left : left + 1])
+            first = self.rows.get(top, [])
+            text = repeated("".join(first[left : left + 1]), starts_row=not any(first[:left]))
             below = indexes[bisect_left(indexes, top + 1) : bisect_left(indexes, bottom + 1)]
             self.spend(len(below) * (len(text) + left + 20))
             for at in below if text else ():
@@ -41,19 +42,22 @@ class Grid:
     def page(self) -> Page:
         writer = PageWriter()
         writer.paragraph(f"Sheet: {self.name}")
-        for rows in self._tables():
-            # Rows with one cell, above the first with more, are a title and not the header.
-            start = next((at for at, row in enumerate(rows) if _filled(row) > 1), 0)
-            for row in rows[:start]:
+        tables = [*map(_split_title, self._tables())]
+        # All tables leave out the same columns. What looks like a new one may only be a section
+        # of the one above, and its cells must stay under that one's header.
+        used = {at for _, rows in tables for row in rows for at, cell in enumerate(row) if cell}
+        columns = sorted(used)
+        for title, rows in tables:
+            for row in title:
                 writer.paragraph("".join(row), "\n")
-            writer.table(self._without_empty_columns(rows[start:]))
+            writer.table(map(_with_numbers_apart, self._in_columns(rows, columns)))
         for remark in self.remarks:
             writer.paragraph(remark)
         return writer.page(f"sheet {self.name}", self.scan)
 
     def _tables(self) -> list[list[list[str]]]:
         """A blank row alone does not end a table. It does if a new header follows, perhaps under
-        a title: a row much wider than those before, or a row of words above one with figures."""
+        a title: a row much wider than those before, or words above each of a row's figures."""
         tables: list[list[list[str]]] = []
         widest = 0
         for at in sorted(self.rows):
@@ -66,13 +70,16 @@ class Grid:
         return tables
 
     def _starts_table(self, at: int, widest: int) -> bool:
-        at += _filled(self.rows[at]) == 1
+        at += _filled(self.rows[at]) == 1 and not is_amount(self.rows[at][-1])
         header, first = self.rows.get(at, []), self.rows.get(at + 1, [])
         is_words = _filled(header) > 1 and not any(map(_DIGIT, header))
-        return _filled(header) > widest + 1 or (is_words and any(map(_DIGIT, first)))
+        figures = [column for column, cell in enumerate(first) if _DIGIT(cell)]
+        # The corner above the rows' own labels is often empty.
+        is_headed = all(any(header[n : n + 1]) or not any(first[:n]) for n in figures)
+        return _filled(header) > widest + 1 or (is_words and bool(figures) and is_headed)
 
-    def _without_empty_columns(self, rows: list[list[str]]) -> list[list[str]]:
-        used = sorted({at for row in rows for at, cell in enumerate(row) if cell})
+    def _in_columns(self, rows: list[list[str]], columns: list[int]) -> list[list[str]]:
+        used = columns[: bisect_left(columns, max(map(len, rows)))]
         self.spend(len(used) * len(rows))
         if len(used) == used[-1] + 1:
             return [row + [""] * (len(used) - len(row)) for row in rows]
@@ -81,6 +88,16 @@ class Grid:
 
 def column_name(index: int) -> str:
     return (column_name(index // 26 - 1) if index >= 26 else "") + chr(65 + index % 26)
+
+
+def _split_title(rows: list[list[str]]) -> tuple[list[list[str]], list[list[str]]]:
+    """Rows with one cell, above the first with more, are a title and not the header."""
+    start = next((at for at, row in enumerate(rows) if _filled(row) > 1), 0)
+    return rows[:start], rows[start:]
+
+
+def _with_numbers_apart(row: list[str]) -> list[str]:
+    return [*map(with_numbers_apart, row)] if "\n" in "".join(row) else row
 
 
 def _filled(row: list[str]) -> int:

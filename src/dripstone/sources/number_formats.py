@@ -7,6 +7,7 @@ what was seen: such dates are written year first, and numbers with a decimal poi
 
 import operator
 import re
+from collections import Counter
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
@@ -31,6 +32,8 @@ BUILT_IN = {
 _TOKEN = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]|general|am/pm|a/p|e[+-]|([ymdhs])\1*|.', re.I | re.S)
 _DATE_PART = re.compile(r"[ymdhs]+|\[[hms]+]", re.I).fullmatch
 _CONDITION = re.compile(r"\[([<>=]+) *(-?[\d.]+)]").fullmatch
+_COLOUR = re.compile(r"\[(black|blue|cyan|green|magenta|red|white|yellow|color *\d+)]", re.I).search
+_PART_OF_A_SECOND = re.compile(r"(?<![a-z])s+]?[.,]0+")
 _COMPARE = {"<": operator.lt, "<=": operator.le, "=": operator.eq}
 _COMPARE |= {">": operator.gt, ">=": operator.ge, "<>": operator.ne}
 _PADDING = {"0": "0", "#": "", "?": ""}
@@ -63,17 +66,15 @@ def formatter(code: str, from_1904: bool = False) -> Show:
         stated = next(filter(None, map(_CONDITION, tokens)), None)
         usual = (">" if len(sections) == 3 else ">=", "<", "=")[at]
         test, bound = (stated[1], float(stated[2])) if stated else (usual, 0.0)
-        # Letters after a digit are a unit, as in 0.00 USD.
-        is_date = _DATE_PART(next((t for t in tokens if _DATE_PART(t) or t in _PADDING), ""))
-        show = _date(tokens, from_1904) if is_date else _number(tokens)
+        show = _date(tokens, from_1904) if _is_date(tokens) else _number(tokens)
         # A section for negative numbers alone writes its own sign, or brackets. One that tells
         # them only by colour is given a sign, since plain text has no colour.
-        signs = "".join(map(_literal, tokens))
-        is_colour_only = "[red]" in map(str.lower, tokens) and not re.search(r"[-(\u2212]", signs)
+        positive = sections[-1 if at == 0 else 0]
+        is_colour_only = _COLOUR(code) and _marks(tokens) <= _marks(positive)
         has_sign = test in ("<", "<=") and bound <= 0 and not is_colour_only
         choices.append((_COMPARE.get(test, operator.eq), bound, show, has_sign))
 
-    is_calendar = any(token[:1] in "ydYD" for token in sections[0]) and "0" not in sections[0]
+    is_calendar = _is_date(sections[0]) and any(token[0] in "ydYD" for token in sections[0])
 
     def shown(number: float) -> str:
         if number < 0 and is_calendar:  # Excel has no dates before its first
@@ -88,6 +89,29 @@ def formatter(code: str, from_1904: bool = False) -> Show:
         return f"-{text}" if number < 0 and not has_sign and re.search("[1-9]", text) else text
 
     return shown
+
+
+def _is_date(tokens: list[str]) -> bool:
+    """Beside places for digits, letters are a currency or a unit, as in USD 0.00."""
+    bare = "".join(t if len(t) == 1 or _DATE_PART(t) or t.isalpha() else " " for t in tokens)
+    if re.match(r"[^0#?]*([ymd][-/.][ymd]|h]?:)", bare, re.I):  # zeros are then text, as in hh:00
+        return True
+    has_digits = re.search("[0#?]|general", _PART_OF_A_SECOND.sub("", bare.lower()))
+    return any(map(_DATE_PART, tokens)) and not has_digits
+
+
+def _marks(tokens: list[str]) -> Counter[str]:
+    """What a section writes beside the number."""
+    return Counter(re.sub(r"[0#?.,\s]", "", "".join(map(_literal, tokens))))
+
+
+def _point(tokens: list[str]) -> int:
+    """The decimal point's place, or the end. A full stop may also end a word, as in Rs. 0.00."""
+    stops = [at for at, token in enumerate(tokens) if token == "."]
+    before, after = [" ", *tokens], [*tokens[1:], " "]
+    follow_digits = [at for at in stops if before[at] in (*_PADDING, ",")]
+    lead_digits = [at for at in stops if after[at] in _PADDING and not before[at].isalpha()]
+    return [*follow_digits, *lead_digits, len(tokens)][0]
 
 
 def _literal(token: str) -> str:
@@ -106,9 +130,11 @@ def _number(tokens: list[str]) -> Show:
         return _fraction("".join(texts))
     power = next((at for at, each in enumerate(tokens) if each.lower() in ("e+", "e-")), None)
     end = len(tokens) if power is None else power
-    point = tokens.index(".") if "." in tokens[:end] else end
+    point = _point(tokens[:end])
     whole = [at for at in slots if at < point]
     decimals = [at for at in slots if point < at < end]
+    if decimals and {",", "."} & {*tokens[point + 1 : decimals[-1]]}:
+        return general  # written for another locale, as in #.##0,00
     shift, grouping = 2 * tokens.count("%"), ""
     for at, token in enumerate(tokens):
         if token == "," and at > slots[0]:
@@ -118,7 +144,7 @@ def _number(tokens: list[str]) -> Show:
             else:
                 shift -= 3  # a comma after the digits means "in thousands"
     unit = Decimal(1).scaleb(-len(decimals))
-    least = sum(tokens[at] == "0" for at in whole)
+    least = len("".join(tokens[at] for at in whole).lstrip("#?"))
     least_decimals = sum(tokens[at] == "0" for at in decimals)
     for at in slots:
         texts[at] = ""
@@ -166,6 +192,8 @@ def _fraction(code: str) -> Show:
 
 def _date(tokens: list[str], from_1904: bool) -> Show:
     keys = [token.lower() for token in tokens]
+    if {"g", "e", "b", "a"} & {*keys}:  # an era, another calendar's year, or a Japanese weekday
+        return formatter(BUILT_IN[22 if {"h", "hh"} & {*keys} else 14], from_1904)
     parts = [at for at, key in enumerate(keys) if _DATE_PART(key)]
     letters = ["", *(keys[at].strip("[")[0] for at in parts), ""]
     fields = [_literal(token).replace("{", "{{").replace("}", "}}") for token in tokens]

@@ -7,6 +7,7 @@ author sets for screen readers; sorting by position would interleave columns.
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from dripstone.sources.cells import on_one_line, repeated
 from dripstone.sources.content import Page, PageWriter
 from dripstone.sources.drawings import pictures_in, placeholder, scan_of, text_of, texts_in
 from dripstone.sources.file import File
@@ -75,13 +76,15 @@ def _shapes(node: Element) -> Iterator[Element]:
 
 
 def _rows(package: Package, table: Element) -> Iterator[list[str]]:
-    """Cells that a merged one covers are stored too. One that spans rows is repeated in each."""
+    """Cells that a merged one covers are stored too."""
     above: dict[int, str] = {}
     for row in table.iterfind("tr"):
         cells = row.findall("tc")
         for at, cell in enumerate(cells):
-            if not is_on(cell.get("vMerge")):
-                above[at] = "" if is_on(cell.get("hMerge")) else text_of(cell)
+            if is_on(cell.get("vMerge")):
+                above[at] = repeated(above.get(at, ""), starts_row=at == 0)
+            else:
+                above[at] = "" if is_on(cell.get("hMerge")) else on_one_line(text_of(cell))
         texts = [above.get(at, "") for at in range(len(cells))]
         package.spend(sum(map(len, texts)))
         yield texts

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
+from dripstone.sources.cells import on_one_line, repeated
 from dripstone.sources.content import line_of
-from dripstone.sources.drawings import placeholder, raised, texts_in
+from dripstone.sources.drawings import placeholder, raised, struck, texts_in
 from dripstone.sources.equations import equation
 from dripstone.sources.numerals import numeral
 from dripstone.sources.office import Package, is_on, is_set, outermost, value
@@ -70,7 +71,7 @@ class Text:
         return text
 
     def rows(self, table: Element) -> Iterator[list[str]]:
-        """A cell that spans columns is followed by empty ones. One that spans rows is repeated."""
+        """A cell that spans columns is followed by empty ones."""
         width = min(len(table.findall("tblGrid/gridCol")), _MAX_COLUMNS)
         above: list[str] = []
         for row in rows_of(table):
@@ -82,7 +83,7 @@ class Text:
                 text = self._cell(cell)
                 has_own_text |= bool(text)
                 if not text and _continues(cell.find("tcPr/vMerge")):
-                    text = "".join(above[len(cells) : len(cells) + 1])
+                    text = repeated("".join(above[len(cells) : len(cells) + 1]), not any(cells))
                     self._package.spend(len(text))
                 span = min(int(value(cell, "tcPr/gridSpan", "1")), _MAX_COLUMNS)
                 cells += [text, *[""] * (span - 1)]
@@ -97,7 +98,7 @@ class Text:
             else placeholder("table", "; ".join(line_of(row) for row in self.rows(each) if row))
             for each in outermost(cell, "p", "tbl")
         )
-        return " ".join(BREAKS.sub("", " ".join(blocks)).split())
+        return on_one_line(BREAKS.sub("", "\n".join(blocks)))
 
     def _inside(self, node: Element) -> str:
         return "".join([self._inline(child) for child in node if child.tag not in _UNSEEN])
@@ -134,7 +135,7 @@ class Text:
             self.has_hidden = True
             return ""
         if is_set(properties.find("strike")) or is_set(properties.find("dstrike")):
-            return text.replace(text.strip(), placeholder("struck out", text))
+            return struck(text)
         if len(text) == 1 and "Wingdings" in value(properties, "rFonts", attribute="ascii"):
             return symbol(text, "•")
         return raised(text) if value(properties, "vertAlign") == "superscript" else text

@@ -3,10 +3,11 @@
 import io
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import xlrd
 
-from dripstone.sources.drawings import placeholder
+from dripstone.sources.drawings import placeholder, raised, struck
 from dripstone.sources.file import File
 from dripstone.sources.grid import Grid, column_name
 from dripstone.sources.number_formats import BUILT_IN, formatter, general
@@ -32,6 +33,8 @@ def grids(file: File) -> Iterator[Grid | str]:
         at: formatter(codes.get(style.format_key, ""), bool(book.datemode))
         for at, style in enumerate(book.xf_list)
     }
+    struck_fonts = {at for at, font in enumerate(book.font_list) if font.struck_out}
+    struck_styles = {at for at, each in enumerate(book.xf_list) if each.font_index in struck_fonts}
 
     def shown(cell: xlrd.sheet.Cell) -> str:
         if cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
@@ -42,15 +45,27 @@ def grids(file: File) -> Iterator[Grid | str]:
             return str(xlrd.error_text_from_code.get(int(cell.value), "#N/A"))
         return str(cell.value) if str(cell.value).strip() else ""
 
+    def in_font(text: str, index: int) -> str:
+        font = book.font_list[index]
+        return struck(text) if font.struck_out else raised(text) if font.escapement == 1 else text
+
+    def styled(cell: xlrd.sheet.Cell, runs: list[tuple[int, int]] | None) -> str:
+        """Each run is where it starts, and its font."""
+        text, style = shown(cell), cell.xf_index or 0
+        if not runs:
+            return struck(text) if style in struck_styles else text
+        starts, fonts = zip((0, book.xf_list[style].font_index), *runs, strict=True)
+        return "".join(map(in_font, (text[a:b] for a, b in pairwise([*starts, None])), fonts))
+
     for index in range(book.nsheets):
         sheet = book.sheet_by_index(index)
         book.unload_sheet(index)
         if sheet.visibility:
             yield sheet.name
             continue
-        grid = Grid(sheet.name, file.count_unpacked)
+        grid, runs = Grid(sheet.name, file.count_unpacked), sheet.rich_text_runlist_map
         for at in range(sheet.nrows):
-            cells = [*map(shown, sheet.row(at))]
+            cells = [styled(cell, runs.get((at, n))) for n, cell in enumerate(sheet.row(at))]
             grid.spend(sum(map(len, cells)) + 8 * len(cells))
             while cells and not cells[-1]:
                 cells.pop()

@@ -6,15 +6,15 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from xml.etree.ElementTree import Element
 
-from dripstone.sources.drawings import pictures_in, placeholder, scan_of, texts_in
+from dripstone.sources.drawings import pictures_in, placeholder, raised, scan_of, struck, texts_in
 from dripstone.sources.file import File
 from dripstone.sources.grid import MAX_COLUMNS, MAX_ROWS, Grid
 from dripstone.sources.number_formats import BUILT_IN, formatter, general
-from dripstone.sources.office import Package, is_on, plain, value
+from dripstone.sources.office import Package, is_on, is_set, plain, value
 
 _DIGITS = "0123456789"
 _ESCAPE = re.compile("_x(00[0-9A-F]{2})_")
-_HEADER_CODE = re.compile(r'&(?:"[^"]*"|K[\w+-]{6}|\d+|[A-Z])')
+_HEADER_CODE = re.compile(r'&(?:(&)|"[^"]*"|K[\w+-]{6}|\d+|[A-Z])')
 
 
 def grids(file: File) -> Iterator[Grid | str]:
@@ -34,8 +34,12 @@ class _Reader:
     def __init__(self, package: Package, book: Element) -> None:
         self._package = package
         self._strings: list[str] = []
+        self._when_struck: dict[int, str] = {}
+        """How each text in runs reads in a cell whose own font is struck out."""
         for part in package.linked(package.main, "sharedStrings"):
             for item in package.stream(part, Element(""), "sst"):
+                if len(item) and item[0].tag.endswith("}r"):
+                    self._when_struck[len(self._strings)] = _string(item, is_struck=True)
                 self._strings.append(_string(item))
                 package.spend(8)  # even an empty one takes memory
         styles = package.linked_tree(package.main, "styles")
@@ -47,6 +51,13 @@ class _Reader:
         self._formats = {
             str(at): formatter(codes.get(int(style.get("numFmtId", 0)), ""), self._from_1904)
             for at, style in enumerate(styles.iterfind("cellXfs/xf"))
+        }
+        fonts = enumerate(styles.iterfind("fonts/font"))
+        struck_fonts = {str(at) for at, font in fonts if is_set(font.find("strike"))}
+        self._struck_styles = {
+            str(at)
+            for at, style in enumerate(styles.iterfind("cellXfs/xf"))
+            if style.get("fontId") in struck_fonts
         }
         # A program that cannot calculate may store 0 for each formula, and ask Excel to do it.
         self._zero_is_unknown = is_on(value(book, "calcPr", attribute="fullCalcOnLoad"))
@@ -88,14 +99,17 @@ class _Reader:
         for cell in row:
             place, kind, text = cell.get("r"), cell.get("t", "n"), cell.findtext(value_tag)
             at = _column(place.rstrip(_DIGITS)) if place else at + 1
+            is_struck = self._struck_styles and cell.get("s", "0") in self._struck_styles
             is_unknown = text == "0" and self._zero_is_unknown if text else kind != "str"
             if is_unknown and (formula := cell.findtext(formula_tag)) is not None:
                 text = placeholder("formula, not calculated", formula and f"={formula}")
                 self._uncalculated += 1
             elif kind == "inlineStr" and (inline := cell.find(f"{namespace}is")) is not None:
-                text = _string(inline)
+                text, is_struck = _string(inline, bool(is_struck)), False
             elif not text:
                 continue
+            elif kind == "s" and is_struck and int(text) in self._when_struck:
+                text, is_struck = self._when_struck[int(text)], False
             elif kind == "s":
                 text = self._strings[int(text)]
             elif kind in ("n", "d"):
@@ -107,6 +121,8 @@ class _Reader:
             elif kind == "b":
                 text = "TRUE" if is_on(text) else "FALSE"
             if text and not text.isspace():
+                if is_struck:
+                    text = struck(text)
                 if at == len(cells):
                     cells.append(text)
                 else:
@@ -123,8 +139,8 @@ class _Reader:
     def _add_remarks(self, grid: Grid, part: str, sheet: Element) -> None:
         package = self._package
         for each in sheet.iterfind("headerFooter/*"):
-            if text := " ".join(_HEADER_CODE.sub(" ", each.text or "").split()):
-                grid.remarks.append(text.replace("&&", "&"))
+            if words := _HEADER_CODE.sub(lambda code: code[1] or " ", each.text or "").split():
+                grid.remarks.append(" ".join(words))
         for comment in package.linked_tree(part, "comments").iter("comment"):
             text = "".join(each.text or "" for each in comment.iter("t"))
             grid.remarks.append(placeholder(f"comment on {comment.get('ref')}", text))
@@ -141,13 +157,21 @@ class _Reader:
             grid.remarks.append(placeholder("embedded object", embedded.get("progId")))
 
 
-def _string(item: Element) -> str:
+def _string(item: Element, is_struck: bool = False) -> str:
     """A text is whole or in runs. Its other children, such as pronunciation, are not shown."""
-    tag = item.tag[:-2] + "t"
-    text = item.findtext(tag) or "".join(
-        run.findtext(tag, "") for run in item if run.tag.endswith("}r")
-    )
+    namespace = item.tag[:-2]
+    if text := item.findtext(f"{namespace}t"):
+        text = struck(text) if is_struck else text
+    else:
+        text = "".join(_run(run, namespace, is_struck) for run in item.findall(f"{namespace}r"))
     return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), text) if "_x" in text else text
+
+
+def _run(run: Element, namespace: str, is_cell_struck: bool) -> str:
+    text, font = run.findtext(f"{namespace}t", ""), run.find(f"{namespace}rPr")
+    if is_cell_struck if font is None else is_set(font.find(f"{namespace}strike")):
+        return struck(text)
+    return raised(text) if value(font, f"{namespace}vertAlign") == "superscript" else text
 
 
 @lru_cache(MAX_COLUMNS)
