@@ -21,6 +21,12 @@ def page_of(markup, encoding="utf-8"):
         ("1,2<b>34</b>.50&nbsp;&euro; in&shy;voice", "1,234.50 € invoice"),
         ("10<sup>2</sup>, 1<sup>st</sup>", "10^2, 1st"),
         ("<del>20</del>15", "[struck out: 20] 15"),
+        ("was <b style='text-decoration: red line-through'>$29</b>", "was [struck out: $29]"),
+        ("<style>.a{text-decoration:line-through}</style><i class=a>2</i>1", "[struck out: 2] 1"),
+        ("<s>1 <b>2</b><br></s>3", "[struck out: 1 2]\n3"),
+        ("<p style='display:flex'><i>Qty</i><i>2</i>15.00", "Qty 2 15.00"),
+        ("<style>.a{display:inline-block}</style><i class=a>3</i><i class=a>25.00</i>", "3 25.00"),
+        ("<p style='display:flex'><i>$</i><i>19</i><i>.99</i>", "$19.99"),
         ("<a href=1>Docs</a><a href=2>Bl</a><a href=2>og</a>.", "Docs Blog."),
         ("<pre>a  b\n  c</pre>", "a  b\n  c"),
         ("<img alt='Paid' src=a.png><img src=b.png>", "[image: Paid]"),
@@ -49,6 +55,8 @@ def test_a_page_reads_as_it_is_shown(markup, text):
         "<p hidden><b>x</b></p>",
         "<p style='color:red; DISPLAY : none'>x</p><span style='visibility:hidden'>x</span>",
         "<style>/* c */ .a, #b {display:none}</style><p class='z a'>x</p><p id=b>x</p>",
+        "<style>.a{display:block} .b{display:none}</style><p class='a b'>x</p>",
+        "<style>.b{display:none !important} .a{display:block}</style><p class='a b'>x</p>",
     ],
 )
 def test_what_is_not_shown_is_left_out(markup):
@@ -61,10 +69,13 @@ def test_what_is_not_shown_is_left_out(markup):
         "@media print {.a {display:none}}",
         ".a {display:none} .a.on {display:block}",
         ".b .a{display:none}",
+        ".a{display:none} .on{display:block}",
+        ".a{display:none!important} @media(min-width:768px){.on{display:block!important}}",
+        r".a{display:none} @media(min-width:640px){.sm\:on{display:table-cell}}",
     ],
 )
 def test_what_is_hidden_only_sometimes_is_kept(sheet):
-    assert page_of(f"<style>{sheet}</style><p class='a on'>seen").text == "seen"
+    assert page_of(f"<style>{sheet}</style><p class='a on sm:on'>seen").text == "seen"
 
 
 def test_cells_keep_their_columns_and_the_header_is_known():
@@ -78,6 +89,25 @@ def test_cells_keep_their_columns_and_the_header_is_known():
     assert page.text[table.start : table.header_end] == "Day | Sum | Sum\nDay | Debit | Credit"
     assert page.text[table.header_end : table.end] == "\n1 |  | 5\n1 | 7 | \nTotal |  | 2"
     assert page.text[table.end :] == "\n\nafter"
+
+
+@pytest.mark.parametrize(
+    ("rows", "text"),
+    [
+        ("<td>Pen<br>Ink<td><p>2<p>100<td>5", "Pen; Ink | 2; 100 | 5"),
+        ("<td>Post<td colspan=2 align=right>4.99", "Post |  | 4.99"),
+        ("<th>Sum<th colspan=2 style='text-align:right'>$9", "Sum |  | $9"),
+        ("<td colspan=2 align=right>Sum<td>9", "Sum |  | 9"),
+        ("<td rowspan=2>Pen<td>1<td rowspan=2>10<tr><td>2", "Pen | 1 | 10\nPen | 2 | "),
+        (
+            "<tr style='text-decoration:line-through'><td>Pen<td> <td>5",
+            "[struck out: Pen] |  | [struck out: 5]",
+        ),
+    ],
+)
+def test_a_cells_values_stay_apart_and_in_their_place(rows, text):
+    page = page_of(f"<table><tr><th>Item<th>Qty<th>Price<tr><td>a<td>1<td>2<tr>{rows}</table>")
+    assert page.text == f"Item | Qty | Price\na | 1 | 2\n{text}"
 
 
 def test_a_table_used_for_layout_is_read_as_prose():

@@ -13,6 +13,7 @@ from lxml import etree
 from dripstone.sources.content import Page, PageWriter
 from dripstone.sources.decoding import decode, decode_declared
 from dripstone.sources.file import File
+from dripstone.sources.html_styles import Styles
 from dripstone.sources.html_tables import Cell, Flow, Grid, add_table
 
 MAX_DEPTH = 1000
@@ -24,7 +25,6 @@ _LINE = re.compile(
     "div|li|[oud]l|d[td]|t[rdh]|caption|section|article|aside|header|footer|nav|main|form|address"
     "|center|legend|details|summary|figcaption|text"
 ).fullmatch
-_STYLE = re.compile(r"(?<![\w-])(display|visibility|white-space)\s*:\s*([\w-]+)")
 _ROMAN = dict(m=1000, cm=900, d=500, cd=400, c=100, xc=90, l=50, xl=40, x=10, ix=9, v=5, iv=4, i=1)  # noqa: C408
 
 
@@ -41,7 +41,7 @@ def read(file: File) -> Iterator[Page]:
 
 def write_html(markup: str, writer: PageWriter, file: File) -> bool:
     """Whether it shows anything."""
-    reader = _Reader(file, _hidden_by_style_sheets(markup))
+    reader = _Reader(file, Styles(markup))
     parser = etree.HTMLParser(target=reader, encoding="utf-8", no_network=True, huge_tree=True)  # type: ignore[call-overload]
     etree.fromstring(markup.encode(errors="replace") or b" ", parser)
     for error in parser.error_log.filter_from_fatals():  # lxml stops at one, and does not raise
@@ -62,6 +62,7 @@ class _Element:
     flow: Flow
     is_hidden: bool = False
     keeps_spaces: bool = False
+    is_struck: bool = False
     rows: list[list[Cell]] | None = None
     numbering: "_Element | None" = None
     tag: str = ""
@@ -70,12 +71,16 @@ class _Element:
     """Of a list's latest item."""
     on_close: Callable[[], object] | None = None
     gap: str = ""
+    display: str = ""
+    is_box: bool = False
+    """Whether it stands apart from the text beside it, with no space in the markup."""
+    is_right_aligned: bool = False
 
 
 class _Reader:
-    def __init__(self, file: File, hidden: set[str]) -> None:
+    def __init__(self, file: File, styles: Styles) -> None:
         self.page = Flow()
-        self._file, self._hidden, self._open = file, hidden, [_Element(self.page)]
+        self._file, self._styles, self._open = file, styles, [_Element(self.page)]
         self._in_header = False
         self._latest_link: str | None = None
         """Where a link leads, if it has just closed and no text has followed."""
@@ -84,13 +89,12 @@ class _Reader:
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         if len(self._open) > MAX_DEPTH:
             raise self._file.error(f"It is nested more than {MAX_DEPTH} deep.", "save it as PDF")
-        up, get = self._open[-1], dict(attributes).get
-        new = _Element(up.flow, up.is_hidden, up.keeps_spaces, up.rows, up.numbering, tag)
+        up, attributes = self._open[-1], dict(attributes)
+        new = _Element(up.flow, up.is_hidden, up.keeps_spaces, up.is_struck, up.rows, up.numbering)
+        new.tag, new.attributes = tag, attributes
         self._open.append(new)
-        style = dict(_STYLE.findall(get("style", "").lower()))
-        names = [f"#{get('id')}", *(f".{name}" for name in get("class", "").split())]
-        is_hidden = "hidden" in attributes or not self._hidden.isdisjoint(names)
-        display = style.get("display", "none" if is_hidden else "")
+        style = self._styles.of(attributes)
+        display = new.display = style.get("display", "")
         # A page that is hidden as a whole is waiting for a script to show it.
         new.is_hidden |= bool(_UNSEEN(tag)) or (display == "none" and tag not in ("html", "body"))
         if new.is_hidden:
@@ -98,11 +102,24 @@ class _Reader:
         new.is_hidden = style.get("visibility") == "hidden" and tag not in ("html", "body")
         new.keeps_spaces |= tag in ("pre", "textarea") or "pre" in style.get("white-space", "")
         if not display.startswith("inline"):
-            is_line = _LINE(tag) or display in ("block", "flex", "grid")
+            is_line = _LINE(tag) or display in ("block", "flex", "grid", "table", "table-row")
             new.gap = "\n\n" if _PARAGRAPH(tag) else "\n" if is_line else ""
+        strikes = tag in ("del", "s", "strike") or "line-through" in style.get(
+            "text-decoration", ""
+        )
+        new.is_struck |= strikes
+        new.is_box = (
+            strikes
+            or display.startswith(("inline-", "table-cell"))
+            or up.display.endswith(("flex", "grid"))
+            or (display == "inline" and bool(_LINE(tag) or _PARAGRAPH(tag)))
+        )
+        align = style.get("text-align") or attributes.get("align", "").lower()
+        new.is_right_aligned = align in ("right", "end") if align else up.is_right_aligned
+        new.is_right_aligned &= tag != "table"  # that places the table, not the text in it
         if new.gap:
             up.flow.end_block(new.gap)
-        new.attributes = dict(attributes)
+        up.flow.is_at_edge |= new.is_box
         if not new.is_hidden or tag in ("td", "th"):  # an invisible cell keeps its place
             self._begin(new)
 
@@ -125,9 +142,8 @@ class _Reader:
                 across, down = _number(get("colspan"), 1), _number(get("rowspan"), 1)
                 if not new.rows:
                     new.rows.append([])
-                new.rows[-1].append(
-                    Cell(new.flow, across, down, new.tag == "th" or self._in_header)
-                )
+                is_header = new.tag == "th" or self._in_header
+                new.rows[-1].append(Cell(new.flow, across, down, is_header, new.is_right_aligned))
             case "ol" | "ul":
                 new.numbering, new.number = new, _number(get("start"), 1) - 1
             case "li":
@@ -151,8 +167,8 @@ class _Reader:
                 new.flow = Flow()
                 new.on_close = new.flow.end_block
                 self._options.append(("selected" in new.attributes, new.flow))
-            case "textarea" | "del" | "s" | "strike":
-                flow.add(" [" if new.tag == "textarea" else " [struck out: ")
+            case "textarea":
+                flow.add(" [")
                 new.on_close = lambda: flow.add("] ")
             case "sup" if flow.last_character.isdigit():
                 flow.before_digit = "^"  # or 10 squared would read as 102
@@ -160,34 +176,19 @@ class _Reader:
 
     def data(self, text: str) -> None:
         if not (element := self._open[-1]).is_hidden:
-            element.flow.add(text, element.keeps_spaces)
+            element.flow.add(text, element.keeps_spaces, element.is_struck)
             self._latest_link = None
 
     def end(self, tag: str) -> None:
         element = self._open.pop()
         if element.on_close:
             element.on_close()
+        element.flow.is_at_edge |= element.is_box
         if element.gap:
             self._open[-1].flow.end_block(element.gap)
 
     def close(self) -> None:
         self.page.end_block()
-
-
-def _hidden_by_style_sheets(markup: str) -> set[str]:
-    """The classes and ids, as ".name" and "#name", that one rule hides and no other shows."""
-    hidden, shown = set[str](), set[str]()
-    for sheet in re.findall(r"<style[^<>]*>(?:\s*<!--)?([^<]*)", markup, re.I):
-        depth, selectors = 0, ""
-        sheet = re.sub(r"/\*.*?(?:\*/|\Z)", "", sheet, flags=re.S)
-        for text, brace in re.findall(r"([^{}]*)([{}]|\Z)", sheet):
-            display = dict(_STYLE.findall(text.lower())).get("display") if brace == "}" else None
-            if display == "none" and depth == 1:  # deeper rules are for print or for small screens
-                hidden.update(each.strip() for each in selectors.split(","))
-            elif display not in (None, "none"):
-                shown.update(re.findall(r"[.#][\w-]+", selectors))
-            depth, selectors = depth + (1 if brace == "{" else -1), text
-    return hidden - shown
 
 
 def _field(attributes: Mapping[str, str]) -> str:

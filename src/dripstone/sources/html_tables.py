@@ -4,6 +4,7 @@ import re
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
+from dripstone.sources.cells import is_amount, on_one_line, repeated
 from dripstone.sources.file import File
 
 _LONGEST_VALUE = 300
@@ -31,6 +32,9 @@ class Flow:
         """A list item's number or bullet, which waits for the item's first text."""
         self.before_digit = ""
         """Is put before the next text, if that begins with a digit or a minus."""
+        self.is_at_edge = False
+        """Whether a box has begun or ended since the latest text."""
+        self._is_struck = False
         self._pieces: list[str] = []
         self._gap = "\n"
 
@@ -45,8 +49,13 @@ class Flow:
             for each in self.blocks
         )
 
-    def add(self, text: str, keeps_spaces: bool = False) -> None:
+    def add(self, text: str, keeps_spaces: bool = False, is_struck: bool = False) -> None:
         text = re.sub("[\xad\u200b\ufeff]", "", text)  # these are not seen, but would split a word
+        if text.strip():
+            self._strike(is_struck)
+        # A price's symbol and decimals may each have a box of their own.
+        if self.is_at_edge and text and text[0] not in ".,;:!?)%":
+            text = text if self.last_character in "$€£¥( \n" or self.before_digit else f" {text}"
         if not keeps_spaces:
             text = re.sub(r"\s+", " ", text)
             text = text.lstrip() if self.last_character.isspace() else text
@@ -54,10 +63,24 @@ class Flow:
             if self.before_digit and text[0] in "0123456789-\u2212":
                 text = self.before_digit + text
             self._pieces.append(text)
-            self.before_digit = ""
+            self.before_digit, self.is_at_edge = "", False
+
+    def _strike(self, is_struck: bool) -> None:
+        """Opens or closes the brackets around text that is struck out."""
+        if is_struck and not self._is_struck:
+            self._pieces.append(
+                "[struck out: " if self.last_character.isspace() else " [struck out: "
+            )
+        elif self._is_struck and not is_struck:
+            spaces = ""
+            while self._pieces[-1].isspace():
+                spaces = self._pieces.pop() + spaces
+            self._pieces[-1] = f"{self._pieces[-1].rstrip()}]{spaces or ' '}"
+        self._is_struck = is_struck
 
     def end_block(self, gap: str = "\n") -> None:
         """`gap` is the least that parts the next block from this one."""
+        self._strike(False)
         lines = "".join(self._pieces).split("\n")
         self._pieces = []
         if text := "\n".join(line.rstrip() for line in lines).strip("\n"):
@@ -75,6 +98,7 @@ class Cell(NamedTuple):
     across: int
     down: int
     is_header: bool
+    is_right_aligned: bool
 
 
 def add_table(rows: list[list[Cell]], flow: Flow, file: File) -> None:
@@ -113,7 +137,10 @@ def _count_headers(rows: list[list[Cell]]) -> int:
 
 
 def _grid(rows: list[list[Cell]], file: File) -> Grid:
-    """A merged cell is repeated in each of its rows, and a heading above each of its columns."""
+    """A merged label is repeated in each of its rows, and a heading above each of its columns.
+    A merged amount is given once, on the side where it is shown."""
+    header_rows = _count_headers(rows)
+    body_start = [*(at for at, row in enumerate(rows) if _filled(row)), 0][header_rows]
     places: list[dict[int, str]] = [{} for _ in rows]
     used = set[int]()  # the other columns are only there for spacing
     for top, row in enumerate(rows):
@@ -121,18 +148,21 @@ def _grid(rows: list[list[Cell]], file: File) -> Grid:
         for cell in row:
             while left in places[top]:
                 left += 1
-            text, across = cell.content.text, min(max(cell.across, 1), 1000)
+            text, across = on_one_line(cell.content.text), min(max(cell.across, 1), 1000)
             spanned = places[top : top + cell.down] if cell.down > 0 else places[top:]
             file.count_unpacked((across * len(spanned) - 1) * (_CELL_BYTES + len(text)))
+            is_value = across * len(spanned) > 1 and top >= body_start and is_amount(text)
+            column = left + across - 1 if is_value and cell.is_right_aligned else left
+            beside = text if cell.is_header and not is_value else ""
+            below = repeated(text, starts_row=left == 0) if is_value else text
             for place in spanned:
-                place |= dict.fromkeys(range(left, left + across), text if cell.is_header else "")
-                place[left] = text
-            used |= {left} if text else set()
+                place |= dict.fromkeys(range(left, left + across), beside)
+                place[column] = text if place is places[top] else below
+            used |= {column} if text else set()
             left += across
     file.count_unpacked(len(used) * len(rows) * 8)
     columns = sorted(used)
     lines = [[place.get(at, "") for at in columns] for place in places if any(place.values())]
-    header_rows = _count_headers(rows)
     if not any(cell.is_header for row in rows for cell in row) and len(lines) > 1:
         # Many pages write headings as plain cells. A row with a gap or a figure is not one.
         header_rows = int(all(lines[0]) and not re.search(r"\d", "".join(lines[0])))
