@@ -1,10 +1,12 @@
 """Mail, as .eml and as Outlook saves it."""
 
 import base64
+import io
 import struct
 from email.message import EmailMessage
 from itertools import islice
 
+import PIL.Image
 import pytest
 from compressed_rtf import compress
 
@@ -84,6 +86,22 @@ def test_logos_and_signatures_are_named_but_not_read():
     message.add_related(PNG * 1000, "image", "png", cid="<logo>", filename="logo.png")
     message.add_attachment(b"\0\1", "application", "pkcs7-signature", filename="smime.p7s")
     assert eml(message).text.endswith("not read: logo.png, smime.p7s\n\nHello")
+
+
+@pytest.mark.parametrize(("size", "count"), [((900, 1200), 1), ((400, 400), 0), ((1800, 200), 0)])
+def test_a_large_picture_in_the_body_is_a_further_page(size, count):
+    PIL.Image.new("1", size).save(buffer := io.BytesIO(), "PNG")
+    message = mail("<img src='cid:a'>Hello", subtype="html")
+    message.add_related(buffer.getvalue(), "image", "png", cid="<a>", filename="a.png")
+    assert [page.scan().data for page in eml(message).pages[1:]] == [buffer.getvalue()] * count
+
+
+def test_a_large_picture_in_the_body_that_cannot_be_read_is_noted():
+    message = mail("<img src='cid:a'>Hello", subtype="html")
+    message.add_related(bytes(50_000), "image", "heic", cid="<a>", filename="a.heic")
+    source = eml(message)
+    assert len(source.pages) == 1
+    assert source.notes == ["a.eml: The picture a.heic in its body was not read."]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,8 @@ from dripstone.sources.formats import format_of
 from dripstone.sources.html import write_html
 
 _LARGEST_LOGO = 30_000
+_MOST_LOGO_PIXELS = 250_000
+_WIDEST_STRIP = 250  # a banner is long, but no more than this many pixels across
 _SIGNATURES = ("pkcs7-signature", "pgp-signature", "pgp-keys")
 _DECORATIONS = ("image/", "font/", "text/css")
 
@@ -53,8 +55,10 @@ def pages_of(letter: Letter, file: File) -> Iterator[Page]:
             name += mimetypes.guess_extension(each.media_type) or ""
         if each.media_type.endswith(("pkcs7-mime", "pgp-encrypted")):
             raise file.error("It is encrypted or sealed.", "save it from a mail program as text")
-        if _is_trimming(each, html):
+        if _is_trimming(each, html) and not _is_pasted_document(each):
             unread.append(name)
+            if each.media_type.startswith("image/") and len(_data(each)) > _LARGEST_LOGO:
+                file.note(f"The picture {name} in its body was not read.")
         else:
             attached.append((name, each))
     headers = [
@@ -80,6 +84,21 @@ def _is_trimming(attachment: Attachment, html: str) -> bool:
         is_shown = bool(attachment.content_id) and attachment.content_id in html
         return is_shown or (attachment.is_inline and len(attachment.content) <= _LARGEST_LOGO)
     return attachment.media_type.endswith(_SIGNATURES)
+
+
+def _is_pasted_document(attachment: Attachment) -> bool:
+    """A picture that is too large for a logo, such as a receipt or a screenshot."""
+    # One with a web address illustrates a saved page.
+    if not attachment.media_type.startswith("image/") or "://" in attachment.content_id:
+        return False
+    from dripstone.sources.picture import size_of
+
+    width, height = size_of(_data(attachment))
+    return width * height > _MOST_LOGO_PIXELS and min(width, height) > _WIDEST_STRIP
+
+
+def _data(attachment: Attachment) -> bytes:
+    return attachment.content if isinstance(attachment.content, bytes) else b""
 
 
 def _attachment_pages(name: str, attachment: Attachment, file: File) -> Iterator[Page]:

@@ -13,6 +13,7 @@ from dripstone.sources.file import File
 
 MAX_PIXELS = 80_000_000
 _LONGEST_SIDE = 4000  # of a converted image; providers refuse or shrink much larger ones
+_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF")
 _ORIENTATION = 0x0112  # the EXIF tag
 
 
@@ -32,6 +33,14 @@ def read(file: File) -> Iterator[Page]:
         if picture.width * picture.height > MAX_PIXELS:
             raise file.error(f"It has over {MAX_PIXELS:,} pixels.", "make it smaller", where=label)
         yield Page("", label=label, scan=partial(_draw, file, at, label))
+
+
+def size_of(data: bytes) -> tuple[int, int]:
+    """Its width and height, or zeros if it cannot be read."""
+    try:
+        return Pillow.open(io.BytesIO(data), formats=_FORMATS).size
+    except Exception:  # damage raises errors of every kind
+        return 0, 0
 
 
 def encoded(picture: Pillow.Image, name: str) -> Image:
