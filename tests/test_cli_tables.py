@@ -273,6 +273,14 @@ def test_a_cell_that_starts_like_a_formula_stays_text(run, server):
     assert rows[0] == ["'=a.txt", "'=1+1", "-1", '["a"]']
 
 
+def test_a_rows_negative_numbers_are_no_formulas(run):
+    numbers = ["-1,234.50", "-5%", "-$5.00", "-1.234,50 €", "-1 234 kr", "-.5", "-1e-5", "-"]
+    formulas = ["-1+2", "-A1", "-$A$1", "-1-cmd|' /C calc'!A0", "-SUM(1,2)", "-1 A1", "-5%*B2"]
+    save_workbook("t.xlsx", one=[["text", "own"], *(["a", each] for each in numbers + formulas)])
+    header, *rows = rows_of(run("t.xlsx", "-c", "text", "-f", "csv")[1])
+    assert [row[header.index("own")] for row in rows] == numbers + [f"'{f}" for f in formulas]
+
+
 INVOICES = """
 import datetime, decimal, pydantic
 class Line(pydantic.BaseModel):

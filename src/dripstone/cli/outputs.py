@@ -13,7 +13,11 @@ from dripstone.output.serialise import as_json_text
 from dripstone.parsing.values import WrittenFloat
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]").match  # noqa: RUF001
-_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?").fullmatch
+_SYMBOL = r"[%$¢-¥\u20a0-\u20bf]"
+# A negative number as people write it, or the dash for none. It can hold no operator or call.
+_NUMBER = re.compile(
+    rf"-({_SYMBOL}? ?[0-9.][0-9.,' \xa0\u202f]*([eE][+-]?[0-9]+|{_SYMBOL}|(?<= )[A-Za-z]{{1,3}})?)?"
+).fullmatch
 
 
 class Writer:
