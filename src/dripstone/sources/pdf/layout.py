@@ -1,7 +1,9 @@
 """Writes positioned words as paragraphs and tables."""
 
 import re
+from collections import deque
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from dripstone.sources.content import PageWriter, line_of
 from dripstone.sources.pdf.columns import regions_of
@@ -9,17 +11,26 @@ from dripstone.sources.pdf.lines import Box, Line, Rules, Word, lines_of, mend_j
 from dripstone.sources.pdf.tables import Column, columns_of, lines_up, rows_of, table_end
 
 _FIGURE = re.compile(r"(?<![^\W_])\d").search
+_MOST_REMEMBERED = 20  # tables
+
+
+@dataclass(slots=True)
+class _Table:
+    columns: list[Column]
+    header: list[str]
+    page: int
 
 
 class Layout:
-    """Takes a document's pages in order, since a table may go on from the page before."""
+    """Takes a document's pages in order, since a table may go on after a break of any length."""
 
     def __init__(self) -> None:
-        self._tables: list[tuple[list[Column], list[str]]] = []  # columns and header
+        self._tables: deque[_Table] = deque(maxlen=_MOST_REMEMBERED)  # the latest first
+        self._page = 0
 
     def write(self, writer: PageWriter, words: Sequence[Word], ruled: Sequence[Box] = ()) -> None:
         rules = Rules(ruled)
-        earlier, self._tables = self._tables, []
+        self._page += 1
         for lines in regions_of(lines_of(words, rules), rules):
             mend_justified(lines)
             at = 0
@@ -27,7 +38,7 @@ class Layout:
             while at < len(lines):
                 line = lines[at]
                 end = table_end(lines, at) if len(line.cells) > 1 else at + 1
-                if len(line.cells) > 1 and self._table(writer, lines[at:end], rules, earlier):
+                if len(line.cells) > 1 and self._table(writer, lines[at:end], rules):
                     at, above = end, None
                     continue
                 is_close = above and line.base - above.base < 1.7 * min(line.size, above.size)
@@ -36,18 +47,18 @@ class Layout:
                 writer.paragraph(text, "\n" if is_close else "\n\n")
                 at, above = at + 1, line
 
-    def _table(
-        self,
-        writer: PageWriter,
-        lines: list[Line],
-        rules: Rules,
-        earlier: list[tuple[list[Column], list[str]]],
-    ) -> bool:
+    def _table(self, writer: PageWriter, lines: list[Line], rules: Rules) -> bool:
         """Writes the lines as a table, unless they are too few to be one."""
         columns, header = columns_of(lines), None
-        for known, names in reversed(earlier):
-            if continued := _continued(columns, known, lines[0].size):
-                columns, header = continued, names
+        # A page's end cuts any table. After any other break, it takes more to show that one goes
+        # on: figures with no header of their own, and every column in line.
+        has_figures = any(_FIGURE(cell.text) for cell in lines[0].cells)
+        for known in self._tables:
+            is_cut = known.page == self._page - 1
+            if not (is_cut or (has_figures and known.header and len(columns) > 2)):
+                continue
+            if continued := _continued(columns, known.columns, lines[0].size, 0.6 if is_cut else 1):
+                columns, header = continued, known.header
                 break
         if header is None and sum(len(line.cells) > 1 for line in lines) < 2:
             return False
@@ -58,7 +69,9 @@ class Layout:
             # A new table in the same place shows itself by having names above its figures.
             is_named = _header_rows(rows) and any(_FIGURE(c) for row in rows for c in row)
             header_rows = _header_rows(rows) if is_named else int(rows[0] == header)
-        self._tables.append((columns, rows[0] if header_rows else header or []))
+        self._tables.appendleft(
+            _Table(columns, rows[0] if header_rows else header or [], self._page)
+        )
         writer.table(rows, header_rows)
         return True
 
@@ -75,8 +88,10 @@ def _header_rows(rows: list[list[str]]) -> int:
     return 2 if is_grouped and len(rows) > 2 and not has_figures(rows[1]) else 1
 
 
-def _continued(columns: list[Column], known: list[Column], size: float) -> list[Column] | None:
-    """The columns among those of an earlier table, if they fit, so that empty ones are kept."""
+def _continued(
+    columns: list[Column], known: list[Column], size: float, share: float
+) -> list[Column] | None:
+    """The columns among those of an earlier table, empty ones kept, if this `share` line up."""
     result = [Column(column.left, column.right) for column in known]
     aligned = 0
     for column in columns:
@@ -87,4 +102,4 @@ def _continued(columns: list[Column], known: list[Column], size: float) -> list[
         aligned += max(overlaps) > column.right - column.left - 1 or lines_up(column, place, size)
         place.texts |= column.texts
         place.left, place.right = min(place.left, column.left), max(place.right, column.right)
-    return result if aligned >= 0.6 * len(columns) and 2 * len(columns) >= len(known) else None
+    return result if aligned >= share * len(columns) and 2 * len(columns) >= len(known) else None
