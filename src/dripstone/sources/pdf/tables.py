@@ -7,13 +7,14 @@ sparse line finds its columns waiting. Ruled lines help where they are, but none
 import re
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, combinations, pairwise
 from statistics import median
 
-from dripstone.sources.pdf.lines import AMOUNT, Cell, Line, Rules
+from dripstone.sources.pdf.lines import ADDED, AMOUNT, Cell, Line, Rules
 
 _LEADER = re.compile(r"(?:\. ?){5}\s*\d+$").search  # an entry in a table of contents
 _DIGIT = re.compile(r"\d").search
+_MOST_LINES_IN_A_ROW = 12
 
 
 @dataclass(slots=True)
@@ -96,6 +97,14 @@ def columns_of(lines: list[Line]) -> list[Column]:
             cell = cells.pop()
             first = bisect_right(columns, cell.left, key=lambda column: column.right)
             last = bisect_left(columns, cell.right, key=lambda column: column.left)
+            if first < last and last > 1 and (halves := _overhang(cell, columns[last - 1])):
+                cells += halves[::-1]
+                continue
+            if last - first == 2 and _bridges(cell, *columns[first:last]):
+                other = columns.pop(first + 1)
+                columns[first].right = other.right
+                columns[first].texts |= other.texts
+                last -= 1
             if first >= last:
                 columns.insert(first, Column(cell.left, cell.right))
             elif last - first == 1 and len(lines[at].cells) > 1:
@@ -111,6 +120,22 @@ def columns_of(lines: list[Line]) -> list[Column]:
     return _under_headers(columns, lines)
 
 
+def _bridges(cell: Cell, one: Column, other: Column) -> bool:
+    """Whether a long number shows that short ones, set to the right, belong to the header."""
+    is_flush = abs(cell.right - other.right) < 1
+    return is_flush and bool(AMOUNT(cell.text)) and not one.texts.keys() & other.texts
+
+
+def _overhang(cell: Cell, column: Cell | Column) -> list[Cell]:
+    """A number set to the right, and the text that starts the next column just beside it."""
+    left, right = cell.left - column.left, cell.right - column.right
+    if left < -1 and min(abs(right), abs(left + right)) > 0.5:  # not set right, nor centred
+        for at, word in enumerate(cell.words[1:], 1):
+            if abs(word.left - column.left) < 0.3 and AMOUNT(Cell(cell.words[:at]).text):
+                return [Cell(cell.words[:at]), Cell(cell.words[at:])]
+    return []
+
+
 def _halves(cell: Cell, one: Cell | Column, other: Cell | Column) -> list[Cell]:
     """A cell that is really two, set so close that only their columns tell them apart."""
     for at, (before, word) in enumerate(pairwise(cell.words), 1):
@@ -121,7 +146,7 @@ def _halves(cell: Cell, one: Cell | Column, other: Cell | Column) -> list[Cell]:
                 is_wide or lines_up(halves[1], other, word.size)
             ):
                 return halves
-    return []
+    return _overhang(cell, other)
 
 
 def _under_headers(columns: list[Column], lines: list[Line]) -> list[Column]:
@@ -168,6 +193,7 @@ def rows_of(lines: list[Line], columns: list[Column], rules: Rules) -> list[list
     full = [step for step, row in zip(steps, texts[1:], strict=True) if row[0] and any(row[1:])]
     pitch = median(full or steps or [0])
     rows = texts[:1]
+    starts = _tall_rows(lines, texts)
     for at, cells in enumerate(texts[1:]):
         row, step = rows[-1], steps[at]
         filled = [n for n, text in enumerate(cells) if text]
@@ -177,6 +203,8 @@ def rows_of(lines: list[Line], columns: list[Column], rules: Rules) -> list[list
         is_complete = any(map(_LEADER, row)) or (row[0].endswith(":") and cells[0].endswith(":"))
         if ruled[at] or _clash(row, cells) or step > 2.5 or is_complete:
             is_wrapped = False
+        elif at + 1 in starts:
+            is_wrapped = starts[at + 1] <= at
         elif step < 0.9 or (rules_part_rows and is_boxed):
             is_wrapped = True
         elif at and not row[0] and step < 0.8 * steps[at - 1] and sum(map(bool, row)) < len(filled):
@@ -199,6 +227,30 @@ def rows_of(lines: list[Line], columns: list[Column], rules: Rules) -> list[list
         else:
             rows.append(cells)
     return rows
+
+
+def _tall_rows(lines: list[Line], texts: list[list[str]]) -> dict[int, int]:
+    """For each line of a row in which a tall cell begins above the others, the row's first line.
+
+    Spacing may not show such a row, but the order of drawing does: a table is mostly drawn cell
+    by cell, so the lines of one row are drawn in among each other.
+    """
+    orders = [[c.words[0].order for c in line.cells] for line in lines]
+    if any(ADDED in each for each in orders):
+        return {}
+    latest = [*accumulate(map(max, orders), max)]
+    earliest = [*accumulate(map(min, orders[::-1]), min)][::-1]
+    cuts = [at for at in range(1, len(lines)) if latest[at - 1] < earliest[at]]
+    starts: dict[int, int] = {}
+    for start, end in pairwise((0, *cuts, len(lines))) if cuts else ():
+        block = texts[start:end]
+        if 1 < len(block) <= _MOST_LINES_IN_A_ROW:
+            is_short = (
+                not cells[0] and sum(map(bool, cells)) == 1 for cells in zip(*block, strict=True)
+            )
+            if any(is_short) and not any(_clash(*pair) for pair in combinations(block, 2)):
+                starts |= dict.fromkeys(range(start, end), start)
+    return starts
 
 
 def _clash(one: list[str], other: list[str]) -> bool:
