@@ -122,6 +122,97 @@ def test_a_later_page_keeps_the_columns_of_the_first(count):
     assert page.tables[0].header_end == page.tables[0].start
 
 
+@pytest.mark.parametrize("pages", [0, 2])
+def test_a_table_keeps_its_columns_after_a_heading_or_a_page_of_prose(pages):
+    credits = [(f"{day} Feb", "Harlow", "", "9.00") for day in (1, 2)]
+    pdf = place(blank(), STATEMENT)
+    for _ in range(pages):
+        pdf.add_page()
+        pdf.text(60, 60, "Terms apply.")
+    pdf.text(60, 220, "February")
+
+    assert source(place(pdf, credits, top=234)).text.endswith(lines(credits))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("Item", "Amount"), ("Tea", "20"), ("Rent", "120000.55"), ("Ink", "3")],
+        [("Item", "Qty", "Unit"), ("Flour", "25", "kg"), ("Screws", "10", "5 mm")],
+        [("Item", "Amount", "Ref"), ("Rent", "11000.50", "a"), ("Tea", "100", "b")],
+    ],
+)
+def test_a_spreadsheet_has_names_to_the_left_and_numbers_to_the_right(rows):
+    pdf = blank()
+    for y, row in enumerate(rows):
+        for x, cell in enumerate(row):
+            indent = 57.5 - pdf.get_string_width(cell) if y and x == 1 else 0
+            pdf.text(60 + 60 * x + indent, 100 + 14 * y, cell)
+
+    assert source(pdf).text == lines(rows)
+
+
+@pytest.mark.parametrize("v_align", ["MIDDLE", "BOTTOM"])
+def test_a_tall_cell_stays_in_its_row_though_all_lines_are_evenly_spaced(v_align):
+    rows = [("Code", "Item", "Price")]
+    rows += [(f"A{n}", prose(n, count), f"{n}.50") for n, count in enumerate([14, 2, 14, 24, 2])]
+    pdf = blank()
+    with pdf.table(rows, v_align=v_align, borders_layout="NONE", text_align="LEFT"):
+        pass
+
+    assert source(pdf).text == lines(rows)
+
+
+def test_a_superscript_does_not_fuse_with_its_number():
+    pdf = blank()
+    for text, position in ("$19", "LINE"), ("99", "SUP"), (" or 250", "LINE"), ("1", "SUP"):
+        pdf.char_vpos = position
+        pdf.write(14, text)
+
+    assert source(pdf).text == "$19\u2079\u2079 or 250\u00b9"
+
+
+def test_struck_out_text_is_marked_and_underlined_text_is_not():
+    pdf = blank()
+    for text, style in ("Price", "U"), (" ", ""), ("was 120", "S"), ("95", ""):
+        pdf.set_font(style=style)
+        pdf.write(14, text)
+
+    assert source(pdf).text == "Price [struck out: was 120]95"
+
+
+@pytest.mark.parametrize("label", ["", "Due "])
+def test_text_that_is_painted_over_is_left_out_with_a_note(label):
+    pdf = blank()
+    pdf.text(120 - pdf.get_string_width(label), 60, f"{label}450.00")
+    pdf.set_fill_color(255)
+    pdf.rect(119, 48, 60, 16, "F")
+    pdf.text(120, 60, "380.00")
+    corrected = source(pdf)
+
+    assert corrected.text.replace(" | ", " ") == f"{label}380.00"
+    assert "painted over" in corrected.notes[0]
+
+
+def test_a_white_rectangle_that_is_clipped_away_hides_nothing():
+    pdf = place(blank(), STATEMENT)
+    pdf.set_fill_color(255)
+    with pdf.rect_clip(0, 0, 20, 20):
+        pdf.rect(0, 0, 590, 300, "F")
+
+    assert source(pdf).text == lines(STATEMENT)
+
+
+def test_a_cross_drawn_in_a_drawn_box_is_a_tick():
+    pdf = place(blank(), [["Single"], ["Married"]])
+    pdf.rect(44, 91, 10, 10)
+    pdf.rect(44, 105, 10, 10)
+    pdf.line(44, 105, 54, 115)
+    pdf.line(44, 115, 54, 105)
+
+    assert source(pdf).text == "[ ] Single\n[x] Married"
+
+
 def test_a_typewritten_table_is_parted_at_its_runs_of_spaces():
     pdf = place(blank("courier"), [[f"{a:8}{b:18}{c:>9}{d:>9}"] for a, b, c, d in STATEMENT])
 

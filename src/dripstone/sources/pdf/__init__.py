@@ -46,9 +46,9 @@ def read(file: File) -> Iterator[Page]:
 
 def _read_page(page: pdfium.PdfPage, layout: Layout, file: File, at: int) -> tuple[Page, list[str]]:
     """The page, and what a person should know of how it was read."""
-    by_angle = words_on(page)
-    words = [word for group in by_angle.values() for word in group]
     drawing = Drawing(page)
+    by_angle = words_on(page, drawing.strokes, drawing.covers)
+    words = [word for group in by_angle.values() for word in group]
     unknown = sum(UNKNOWN in word.text for word in words)
     is_garbled = unknown > len(words) / 10
     is_scan = is_garbled or drawing.is_scan(sum(len(word.text) for word in words))
@@ -58,7 +58,7 @@ def _read_page(page: pdfium.PdfPage, layout: Layout, file: File, at: int) -> tup
         group = [w for w in by_angle.get(angle, []) if not (is_garbled and UNKNOWN in w.text)]
         if angle == angles[0]:
             rules = [turned(rule, angle) for rule in drawing.rules]
-            layout.write(writer, group + fields_on(page, angle, group), rules)
+            layout.write(writer, group + fields_on(page, angle, group, drawing.tick_boxes()), rules)
         else:  # a label up the margin, or a watermark, would cut into the lines that it crosses
             Layout().write(writer, group)
     label = f"page {at + 1}"
@@ -67,6 +67,7 @@ def _read_page(page: pdfium.PdfPage, layout: Layout, file: File, at: int) -> tup
     losses = {
         f"Characters that cannot be decoded are given as {UNKNOWN}": unknown,
         "A picture beside the text is not read": drawing.has_picture,
+        "Text that is painted over is left out": drawing.covers,
     }
     return writer.page(label), [loss for loss, happened in losses.items() if happened]
 

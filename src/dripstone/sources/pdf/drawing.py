@@ -1,16 +1,19 @@
-"""What a page holds besides text: ruled lines, pictures, and letters drawn as shapes."""
+"""What a page holds besides text: rules, tick boxes, pictures, and letters drawn as shapes."""
 
 import ctypes
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import pairwise
 from typing import Any
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from dripstone.sources.pdf.covers import bounds_of, covers_on, is_white
 from dripstone.sources.pdf.lines import Box
 
 _THIN = 3  # points
+_TICK = 24  # points
 _MOST_IN_A_STAMP = 300  # characters, spaces apart
 
 
@@ -18,6 +21,9 @@ class Drawing:
     def __init__(self, page: pdfium.PdfPage) -> None:
         self.rules: list[Box] = []
         """Lines, and the sides of rectangles, in PDF's axes."""
+        self.strokes: list[Box] = []
+        """The lines alone, which may strike text out."""
+        self._small: list[tuple[Any, Box]] = []  # paths of the size of a tick or its box
         self._page = page
         self._texts: list[Any] = []
         self._paths: list[Any] = []
@@ -25,27 +31,50 @@ class Drawing:
         self._outlined = 0.0  # about how many letters are drawn as shapes
         self._has_shapes = False
         area = page.get_width() * page.get_height()
-        sides = [ctypes.c_float() for _ in range(4)]
+        texts: list[tuple[Any, Any]] = []
+        whites: list[tuple[int, Box]] = []
         for item, kind, matrix in self._items(page.raw, None, 0):
             if kind == raw.FPDF_PAGEOBJ_TEXT:
                 self._texts.append(item)
+                texts.append((item, matrix))
                 continue
-            raw.FPDFPageObj_GetBounds(item, *sides)
-            box: Box = sides[0].value, sides[1].value, sides[2].value, sides[3].value
-            left, bottom, right, top = box = matrix.on_rect(*box) if matrix else box
+            left, bottom, right, top = box = bounds_of(item, matrix)
             if kind == raw.FPDF_PAGEOBJ_IMAGE:
                 self._covered += (right - left) * (top - bottom) / area
             elif kind == raw.FPDF_PAGEOBJ_PATH:
                 self._paths.append(item)
                 segments = raw.FPDFPath_CountSegments(item)
-                if min(right - left, top - bottom) < _THIN and segments <= 5:
+                is_thin = min(right - left, top - bottom) < _THIN
+                if not is_thin and max(right - left, top - bottom) < _TICK and segments <= 6:
+                    self._small.append((item, box))
+                if texts and not is_thin and segments in (4, 5) and is_white(item):
+                    whites.append((len(texts), box))
+                if is_thin and segments <= 5:
                     self.rules.append(box)
+                    self.strokes.append(box)
                 elif segments in (4, 5) and (right - left) * (top - bottom) < 0.8 * area:
                     self.rules += [(x, bottom, x, top) for x in (left, right)]
                     self.rules += [(left, y, right, y) for y in (bottom, top)]
                 elif segments > 8:
                     self._has_shapes = True
                     self._outlined += segments / 25 if top - bottom < 30 else 0
+        self.covers = covers_on(page, texts, whites)
+
+    def tick_boxes(self) -> list[tuple[Box, str]]:
+        """Small squares, if one has a tick or a cross in it. Otherwise they may be ornament."""
+        marks, squares = [], {}
+        for item, box in self._small:
+            left, bottom, right, top = box
+            raw.FPDFPath_GetDrawMode(item, ctypes.c_int(), is_stroked := ctypes.c_int())
+            if is_stroked.value and _slants(item):
+                marks.append(((left + right) / 2, (bottom + top) / 2))
+            elif is_stroked.value and abs(right - left - top + bottom) < 2:
+                squares[round(left), round(top)] = box
+        boxes = [
+            (b, "[x]" if any(b[0] < x < b[2] and b[1] < y < b[3] for x, y in marks) else "[ ]")
+            for b in squares.values()
+        ]
+        return boxes if any(text == "[x]" for _, text in boxes) else []
 
     @property
     def has_picture(self) -> bool:
@@ -91,3 +120,17 @@ class Drawing:
                 yield from self._items(item, inner.multiply(matrix) if matrix else inner, depth + 1)
             else:
                 yield item, kind, matrix
+
+
+def _slants(path: Any) -> bool:
+    """Whether the path has a line that is neither level nor upright."""
+    points = []
+    for at in range(raw.FPDFPath_CountSegments(path)):
+        segment = raw.FPDFPath_GetPathSegment(path, at)
+        raw.FPDFPathSegment_GetPoint(segment, x := ctypes.c_float(), y := ctypes.c_float())
+        points.append((x.value, y.value, raw.FPDFPathSegment_GetType(segment)))
+    return any(
+        kind == raw.FPDF_SEGMENT_LINETO
+        and min(abs(x1 - x0), abs(y1 - y0)) > max(abs(x1 - x0), abs(y1 - y0)) / 5
+        for (x0, y0, _), (x1, y1, kind) in pairwise(points)
+    )

@@ -7,14 +7,16 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from dripstone.sources.pdf.lines import ADDED, Word
+from dripstone.sources.pdf.lines import ADDED, Box, Word
 from dripstone.sources.pdf.words import turned
 
 _PICTURE = "[Stamp: a picture]"
 _UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 
 
-def fields_on(page: pdfium.PdfPage, angle: int, words: Sequence[Word]) -> list[Word]:
+def fields_on(
+    page: pdfium.PdfPage, angle: int, words: Sequence[Word], drawn: Sequence[tuple[Box, str]]
+) -> list[Word]:
     """Each as one word, on the line of the nearest word beside it, which is likely its label."""
     fields = []
     for at in range(raw.FPDFPage_GetAnnotCount(page)):
@@ -27,16 +29,26 @@ def fields_on(page: pdfium.PdfPage, angle: int, words: Sequence[Word]) -> list[W
         # Some programs leave a speck of a stamp as their mark.
         if text and (text != _PICTURE or abs(rect.right - rect.left) > 10):
             xs, ys = sorted((rect.left, rect.right)), sorted((rect.bottom, rect.top))
-            left, top, right, bottom = turned((xs[0], ys[0], xs[1], ys[1]), angle)
-            beside = [word for word in words if top <= word.base - word.size / 3 <= bottom]
-            base, size = min((top + bottom) / 2 + 3, top + 12), 10.0
-            if beside:
-                label = min(
-                    beside, key=lambda w: max(w.left - right, left - w.right, 0) + w.base - top
-                )
-                base, size = label.base, label.size
-            fields.append(Word(left, right, base, size, text, ADDED))
+            fields.append(_placed(text, (xs[0], ys[0], xs[1], ys[1]), angle, words))
+    for box, text in drawn:
+        tick = _placed(text, box, angle, words)
+        # A box that holds a typed mark or a field is read from that.
+        if not any(
+            abs(w.base - tick.base) < w.size / 2 and tick.left < (w.left + w.right) / 2 < tick.right
+            for w in (*words, *fields)
+        ):
+            fields.append(tick)
     return fields
+
+
+def _placed(text: str, box: Box, angle: int, words: Sequence[Word]) -> Word:
+    left, top, right, bottom = turned(box, angle)
+    beside = [word for word in words if top <= word.base - word.size / 3 <= bottom]
+    base, size = min((top + bottom) / 2 + 3, top + 12), 10.0
+    if beside:
+        label = min(beside, key=lambda w: max(w.left - right, left - w.right, 0) + w.base - top)
+        base, size = label.base, label.size
+    return Word(left, right, base, size, text, ADDED)
 
 
 def _text_of(annotation: Any, form: Any) -> str:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from operator import attrgetter
 
+from dripstone.sources.drawings import raised
+
 Box = tuple[float, float, float, float]
 ADDED = -1
 """The `order` of a word that is not in the page's own text, such as a form's value."""
@@ -14,6 +16,8 @@ ADDED = -1
 AMOUNT = re.compile(r"(?:[^\W\d]{1,3}\W)?\W*\d[\W\d]*(?:[^\W\d]{1,3})?").fullmatch
 """A number or a date, perhaps with a currency, a unit or a month."""
 
+_DIGITS = re.compile(r"-?\d+")
+_STRUCK_TWICE = re.compile(r"(?<=\[struck out: )(?:[^]]*\] \[struck out: )+")
 _MARKER = re.compile(r"[\u2022\u25aa\u25cf\u25e6\u2610-\u2612]|\[[x ]\]").fullmatch
 _NUMBERING = re.compile(r"[-*\u2013]|\(?(?:\d{1,2}|[a-z]|[ivx]+)[.)]").fullmatch
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]").search
@@ -44,7 +48,13 @@ class Cell:
         for before, word in pairwise(words):
             touches = -0.3 < (word.left - before.right) / word.size < 0.12
             is_joined = touches and not before.is_spaced and word.order != ADDED
-            self.text += word.text if is_joined else " " + word.text
+            is_raised = (
+                word.size < 0.9 * before.size and before.base - word.base > 0.2 * before.size
+            )
+            text = superscript(word.text) if is_raised and touches else word.text
+            self.text += text if is_joined else " " + text
+        if "] [" in self.text:  # a phrase is marked once, not word by word
+            self.text = _STRUCK_TWICE.sub(lambda m: m[0].replace("] [struck out:", ""), self.text)
         if not self.text.isascii() and _RIGHT_TO_LEFT(self.text):
             self.text = " ".join(_from_the_right(words))
 
@@ -95,6 +105,10 @@ class Rules:
             and not any(abs(c.left - left) + abs(c.right - right) < 3 for c in upper.cells)
             for _, left, right in self._across[start:end]
         )
+
+
+def superscript(text: str) -> str:
+    return _DIGITS.sub(lambda match: raised(match[0]), text)
 
 
 def lines_of(words: Iterable[Word], rules: Rules) -> list[Line]:

@@ -8,34 +8,42 @@ import ctypes
 import math
 import re
 from array import array
+from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import closing
 from functools import lru_cache
-from itertools import count, pairwise, repeat
-from operator import sub
+from itertools import count, groupby, pairwise, repeat
+from operator import attrgetter, sub
 from typing import Any, Literal
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from dripstone.sources.pdf.lines import Box, Word
+from dripstone.sources.drawings import placeholder
+from dripstone.sources.pdf.covers import Cover
+from dripstone.sources.pdf.lines import Box, Word, superscript
 
 UNKNOWN = "\ufffd"
 _UNDECODED = re.compile("[\0-\x1f\x7f-\x9f\ue000-\uf8ff]")  # control and private characters
 _WORD = re.compile(r"[^\s\ufffe\x02]*[\ufffe\x02]|[^\s\ufffe\x02]+")
+_DIGIT = re.compile(r"\d").search
 # PDFium marks a hyphen at a line's end with either of the first two.
 _PLAIN = str.maketrans({"\ufffe": "-", "\x02": "-", "\xad": "-"})
 
 
-def words_on(page: pdfium.PdfPage) -> dict[int, list[Word]]:
+def words_on(
+    page: pdfium.PdfPage, strokes: Sequence[Box], covers: Sequence[Cover]
+) -> dict[int, list[Word]]:
     """The words by the angle that they are written at, each group turned to be upright."""
     with closing(page.get_textpage()) as layer:
         text = _characters(layer)
-        spans = [match.span() for match in _WORD.finditer(text)]
-        starts = [start for start, _ in spans]
         boxes = _ask(raw.FPDFText_GetLooseCharBox, layer, range(len(text)), "f", 4)
         lefts, tops, rights, bottoms = boxes[::4], boxes[1::4], boxes[2::4], boxes[3::4]
+        if covers:
+            text = _uncovered(layer, text, boxes, covers)
+        spans = [match.span() for match in _WORD.finditer(text)]
+        starts = [start for start, _ in spans]
         # How far each character is from the one before, for text that runs to the right.
         jumps = [*map(sub, lefts[1:], rights)]
         matrices = _ask(raw.FPDFText_GetMatrix, layer, starts, "f", 6)
@@ -43,6 +51,11 @@ def words_on(page: pdfium.PdfPage) -> dict[int, list[Word]]:
         sizes = map(raw.FPDFText_GetFontSize, repeat(layer.raw), starts)
         types = [*map(_type_of, sizes, *(matrices[n::6] for n in range(4)))]
         unmapped = [*map(raw.FPDFText_HasUnicodeMapError, repeat(layer.raw), starts)]
+        for (start, end), (angle, _) in zip(spans, types, strict=True):
+            feet = lefts if angle % 180 else bottoms
+            if feet[start:end].count(feet[start]) < end - start and _DIGIT(text, start, end):
+                word = _with_superscripts(layer, text[start:end], start, angle)
+                text = text[:start] + word + text[end:]
     west, south, east, north = page.get_bbox()
     groups: defaultdict[int, list[Word]] = defaultdict(list)
     for (start, end), (angle, size), x, y, is_unmapped in zip(
@@ -71,7 +84,80 @@ def words_on(page: pdfium.PdfPage) -> dict[int, list[Word]]:
                 word = _cleaned(word, is_unmapped == 1)
             is_spaced = text.startswith(" ", last)
             groups[angle].append(Word(left, right, base, size, word, first, is_spaced))
+    for angle, group in groups.items() if strokes else ():
+        _mark_struck(group, [turned(stroke, angle) for stroke in strokes], boxes, angle)
     return groups
+
+
+def _middle(boxes: Sequence[float], at: int, angle: int = 0) -> tuple[float, float]:
+    """The middle of a character, in upright axes."""
+    left, top, right, bottom = boxes[4 * at : 4 * at + 4]
+    x, y = (left + right) / 2, (top + bottom) / 2
+    return turned((x, y, x, y), angle)[:2]
+
+
+def _uncovered(
+    layer: pdfium.PdfTextPage, text: str, boxes: Sequence[float], covers: Sequence[Cover]
+) -> str:
+    """The text with spaces for the characters that are painted over."""
+    hidden = defaultdict(list)
+    for item, box in covers:
+        hidden[ctypes.cast(item, ctypes.c_void_p).value].append(turned(box, 0))
+    characters = list(text)
+    for at in range(len(text)):
+        item = ctypes.cast(raw.FPDFText_GetTextObject(layer, at), ctypes.c_void_p).value
+        for left, top, right, bottom in hidden.get(item, ()):
+            x, y = _middle(boxes, at)
+            if left < x < right and top < y < bottom:
+                characters[at] = " "
+    return "".join(characters)
+
+
+def _with_superscripts(layer: pdfium.PdfTextPage, word: str, start: int, angle: int) -> str:
+    """Raises the digits that are smaller than the word's largest type and above its baseline."""
+    indexes = range(start, start + len(word))
+    matrices = _ask(raw.FPDFText_GetMatrix, layer, indexes, "f", 6)
+    stated = map(raw.FPDFText_GetFontSize, repeat(layer.raw), indexes)
+    sizes = [size for _, size in map(_type_of, stated, *(matrices[n::6] for n in range(4)))]
+    largest = max(sizes)
+    origins = _ask(raw.FPDFText_GetCharOrigin, layer, indexes, "d", 2, pointers=2)
+    bases = [
+        turned((x, y, x, y), angle)[1] for x, y in zip(origins[::2], origins[1::2], strict=True)
+    ]
+    limit = bases[sizes.index(largest)] - 0.2 * largest
+    runs = groupby(range(len(word)), lambda at: sizes[at] < 0.9 * largest and bases[at] < limit)
+    texts = ((is_raised, "".join(word[at] for at in run)) for is_raised, run in runs)
+    return "".join(superscript(text) if is_raised else text for is_raised, text in texts)
+
+
+def _mark_struck(words: list[Word], strokes: list[Box], boxes: Sequence[float], angle: int) -> None:
+    """Marks what a stroke runs through, unless it runs on past the text, as a table's rule does."""
+    by_base = sorted(words, key=attrgetter("base"))
+    bases = [word.base for word in by_base]
+    reach = max(word.size for word in words) / 2
+    struck: set[int] = set()
+    for left, top, right, bottom in strokes:
+        y = (top + bottom) / 2
+        near = by_base[bisect_left(bases, y) : bisect_left(bases, y + reach)]
+        hit = [
+            w
+            for w in near
+            if 0.15 < (w.base - y) / w.size < 0.45 and left < w.right and w.left < right
+        ]
+        if (
+            hit
+            and right - left > bottom - top
+            and min(w.left - w.size for w in hit) < left
+            and right < max(w.right + w.size for w in hit)
+        ):
+            indexes = (w.order + at for w in hit for at in range(len(w.text)))
+            struck.update(at for at in indexes if left < _middle(boxes, at, angle)[0] < right)
+    for word in words if struck else ():
+        runs = groupby(enumerate(word.text, word.order), lambda pair: pair[0] in struck)
+        texts = ((is_struck, "".join(letter for _, letter in run)) for is_struck, run in runs)
+        word.text = "".join(
+            placeholder("struck out", t) if is_struck else t for is_struck, t in texts
+        )
 
 
 @lru_cache(maxsize=256)
