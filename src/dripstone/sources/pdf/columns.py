@@ -7,6 +7,7 @@ only if what is beside it is prose, or is two blocks whose lines have nothing to
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
+from operator import attrgetter
 from statistics import median
 
 from dripstone.sources.pdf.lines import ADDED, Line, Rules, lines_of
@@ -56,16 +57,18 @@ def _stretches(lines: list[Line], x: float, rules: Rules) -> Iterator[tuple[int,
 def _sides(lines: list[Line], x: float, rules: Rules) -> tuple[list[Line], list[Line]] | None:
     """The two sides, if they are to be read one after the other."""
     words = [word for line in lines for word in line.words]
+    # A table is mostly drawn row by row, and columns one after the other.
+    drawn = sorted(words, key=attrgetter("order"))
+    crossings = sum((a.left < x) != (b.left < x) for a, b in pairwise(drawn))
+    if crossings > 2 + len(lines) / 5 and not _flows([n for n in lines if n.cells[0].left < x]):
+        return None  # most tables end here, before the costly step of making lines anew
     west, east = [w for w in words if w.left < x], [w for w in words if w.left >= x]
     if not west or not east:
         return None
     left, right = lines_of(west, rules), lines_of(east, rules)
     if len(left) < 3 or len(right) < 2:
         return None
-    # A table is mostly drawn row by row, and columns one after the other.
-    words.sort(key=lambda word: word.order)
-    crossings = sum((a.left < x) != (b.left < x) for a, b in pairwise(words))
-    is_drawn_apart = words[0].order != ADDED and crossings <= 2 + min(len(left), len(right)) / 5
+    is_drawn_apart = drawn[0].order != ADDED and crossings <= 2 + min(len(left), len(right)) / 5
     fills, flows = (_fills(left), _fills(right)), (_flows(left), _flows(right))
     if is_drawn_apart and len(right) >= 3:
         level = sum(any(abs(a.base - b.base) < a.size / 5 for b in left) for a in right)
