@@ -82,8 +82,9 @@ class SharedPacing(Pacing):
 
     def _expected(self, text: int) -> tuple[int, Decimal]:
         """A request's tokens and cost. The overhead is priced as output, the dearer kind."""
-        usage = Usage(text, self._overhead or 0)
-        return usage.total, self._budget.cost_of(usage.at(self._pricing))
+        overhead, pricing = self._overhead or 0, self._pricing
+        cost = self._budget.cost_of(Usage(text, overhead).at(pricing)) if pricing else Decimal()
+        return text + overhead, cost
 
     def _next_turn(self) -> float:
         paused_until = max(self._learned.paused_until, self._outage.next_probe)

@@ -11,6 +11,8 @@ from dripstone.output.shapes import Array, Choice, Map, Record, Scalar, Shape
 from dripstone.parsing.parser import ParserContext
 from dripstone.parsing.values import Json, WrittenFloat
 
+_WHOLE = (int, bool)  # these need nothing done, and passing over them saves a call for each
+
 
 class Conformer:
     """Makes data ready for validation, and notes on the way what it met."""
@@ -74,7 +76,9 @@ class Conformer:
             elif item is None:
                 if self._nulls_omit and not field.required and not field.shape.takes_null:
                     del result[key]
-            elif type(item) is not str or not field.shape.takes_text or field.shape.is_moment:
+            elif field.shape.is_moment or not (
+                type(item) in _WHOLE or (type(item) is str and field.shape.takes_text)
+            ):
                 result[key] = self.conform(item, field.shape)
         return result
 

@@ -43,4 +43,8 @@ def openai_usage(usage: Mapping[str, Any], input_name: str, output_name: str) ->
 
 
 def _first(places: tuple[Mapping[str, Any], ...], *names: str) -> int:
-    return next((int(place[name]) for place in places for name in names if place.get(name)), 0)
+    for place in places:
+        for name in names:
+            if count := place.get(name):
+                return int(count)
+    return 0
