@@ -4,9 +4,11 @@ from collections import defaultdict
 
 from tests.uncooperative.trial import Trial
 
+ONCE_FALSE = [22383]  # a list of plain values was mended by the indexes of another
+
 
 async def test_every_run_ends_with_the_true_value_or_an_error():
-    trials = [await Trial(seed).run() for seed in range(600)]
+    trials = [await Trial(seed).run() for seed in (*range(600), *ONCE_FALSE)]
     false = [trial for trial in trials if trial.outcome == "false"]
     assert not false, f"False for the seeds {[trial.seed for trial in false]}\n{false[0]}"
 

@@ -313,7 +313,10 @@ class Merge:
             for n, at in enumerate(extra)
         }
         if missing and added:
-            self.unclear += [(*path, at) for at in (*missing, *added)]
+            # Plain values are asked for by index, and a model may answer with its own list's.
+            # Any that it is not asked for would then be left in another's place.
+            is_plain = not any(type(item) in (dict, list) for item in items.values())
+            self.unclear += [(*path, at) for at in (*(items if is_plain else missing), *added)]
         return items | added
 
     def _split(
