@@ -42,7 +42,8 @@ def test_every_row_comes_back_when_a_worker_is_killed(tmp_path):
         9: "PromptError",
     }
     assert all(json.loads(row["output"]) == {"n": row["id"]} for row in rows if not row["error"])
-    assert rows[0]["usage"] == {"input_tokens": 5, "output_tokens": 10, "unreported": False}
+    counts = {"input_tokens": 5, "output_tokens": 10, "unreported": False, "cost": None}
+    assert counts.items() <= rows[0]["usage"].items()
 
 
 class Customer(TypedDict):

@@ -13,6 +13,7 @@ from dripstone.providers.vendors import VENDORS
 from tests import wires
 from tests.server import KEY, Raw, error
 from tests.support import ADA, Person, drain
+from tests.test_cli import pdf
 from tests.wires import Turn
 
 PNG, PDF = b"\x89PNG\r\n\x1a\n....", b"%PDF-1.7 ..."
@@ -71,9 +72,9 @@ async def test_azure_takes_pdfs_and_tools_at_whatever_address_was_pasted(server,
     assert (request.headers["api-key"], request.body["model"]) == (KEY, "prod")
 
 
-async def test_a_pdf_is_not_sent_to_azures_chat(server):
-    with pytest.raises(ConfigurationError, match="takes no documents"):
-        await server.agent("azure-chat/prod", gpt_5_6)(["Who?", Document(PDF)]).collect()
+async def test_a_pdf_goes_to_azures_chat_as_text(server):
+    await server.agent("azure-chat/prod", ADA)(["Who?", Document(pdf("Ada is 36."))]).collect()
+    assert server.requests[0].body["messages"][-1]["content"] == "Who?\n\nAda is 36."
 
 
 @pytest.mark.parametrize("model", ["openai-chat/gpt-5.6-luna", "azure-chat/prod"])
