@@ -102,13 +102,12 @@ class ManyDocuments:
 
     def _run_batch(self) -> None:
         job, arguments = self._job, self._job.arguments
-        usual = 1 if job.is_local else 8
         self._bar = Bar(len(job.documents), job.console)
         with closing(self._bar):
             batch = job.agent.map(
                 self._prompts(),
                 many=bool(arguments.many),
-                concurrency=usual if arguments.concurrency is None else arguments.concurrency,
+                concurrency=8 if arguments.concurrency is None else arguments.concurrency,
                 journal=self._journal,
                 progress=self._report,
                 timeout=arguments.timeout,

@@ -79,13 +79,15 @@ def _example(
 
 def _has_objects(value: Any) -> bool:
     """A serialiser, an excluded field or a subclass can make an object's JSON differ from it."""
-    items = value if isinstance(value, list | tuple) else [value]
-    return all(isinstance(each, BaseModel) or is_dataclass(each) for each in items)
+    return all(isinstance(each, BaseModel) or is_dataclass(each) for each in _items_of(value))
 
 
 def _values_of(value: Any) -> list[Any]:
-    items = value if isinstance(value, list | tuple) else [value]
-    return [dict(each) if isinstance(each, BaseModel) else each for each in items]
+    return [dict(each) if isinstance(each, BaseModel) else each for each in _items_of(value)]
+
+
+def _items_of(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [value]
 
 
 def example_turns(

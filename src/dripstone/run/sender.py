@@ -135,13 +135,12 @@ class RequestSender:
                 usage = usage.at(agent.pricing)
                 traced.usage(usage)
                 self.usage += usage
+                charged, written = usage, receiver.size // BYTES_PER_TOKEN
                 if usage.unreported and not usage.total:  # a budget must not take it for free
-                    guess = Usage(tokens_in(request), receiver.size // BYTES_PER_TOKEN, True)
-                    question.pacing.settle(ticket, guess := guess.at(agent.pricing), failure)
-                    self._guessed += guess
-                else:
-                    question.pacing.settle(ticket, usage, failure)
-                self._spent += max(usage.total, receiver.size // BYTES_PER_TOKEN * usage.unreported)
+                    charged = Usage(tokens_in(request), written, unreported=True).at(agent.pricing)
+                    self._guessed += charged
+                question.pacing.settle(ticket, charged, failure)
+                self._spent += max(usage.total, written * usage.unreported)
                 if receiver.size or usage.total or not isinstance(failure, DripstoneError):
                     model = agent.settings.model
                     attempt = Attempt(receiver.attempt, receiver.text, usage, (), (), calls, model)
