@@ -12,14 +12,17 @@ _MODULES = {
     "LimitError ModelRetry PromptError PromptTooLongError ProviderError RefusalError "
     "RunCancelledError TruncatedError",
     "events": "Complete Delta Item OutputEvent Reset ResetReason Started",
+    "evidence.marks": "Copied Inferred",
     "limits": "Limits",
     "media": "Document Image",
     "messages": "Message",
     "model": "Capabilities ModelProvider ModelRequest ModelResponse RunContext Schema",
     "output.preview": "Preview",
     "prices": "Prices",
-    "results": "RunResult",
+    "results": "Evidence RunResult",
+    "sources.content": "Box",
     "sources.source": "Source",
+    "sources.span": "Span",
     "streams.stream": "Stream",
 }
 
@@ -44,6 +47,7 @@ if TYPE_CHECKING:
         TruncatedError,
     )
     from dripstone.events import Complete, Delta, Item, OutputEvent, Reset, ResetReason, Started
+    from dripstone.evidence.marks import Copied, Inferred
     from dripstone.limits import Limits
     from dripstone.media import Document, Image
     from dripstone.messages import Message
@@ -57,8 +61,10 @@ if TYPE_CHECKING:
     )
     from dripstone.output.preview import Preview
     from dripstone.prices import Prices
-    from dripstone.results import RunResult
+    from dripstone.results import Evidence, RunResult
+    from dripstone.sources.content import Box
     from dripstone.sources.source import Source
+    from dripstone.sources.span import Span
     from dripstone.streams.stream import Stream
 else:
 
@@ -78,14 +84,18 @@ __all__ = [
     "Agent",
     "Attempt",
     "Batch",
+    "Box",
     "Capabilities",
     "Complete",
     "ConfigurationError",
+    "Copied",
     "DeadlineError",
     "Delta",
     "Document",
     "DripstoneError",
+    "Evidence",
     "Image",
+    "Inferred",
     "InvalidOutputError",
     "Item",
     "JournalError",
@@ -114,6 +124,7 @@ __all__ = [
     "RunResult",
     "Schema",
     "Source",
+    "Span",
     "Started",
     "Stream",
     "ToolCall",

@@ -1,10 +1,10 @@
 """What a stream yields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeAlias, TypeVar
 
 from dripstone.attempts import Problem
-from dripstone.results import Output_co, RunResult
+from dripstone.results import Evidence, Output_co, RunResult
 
 Value_co = TypeVar("Value_co", covariant=True)
 
@@ -39,6 +39,8 @@ class Item(Generic[Value_co]):
 
     index: int
     value: Value_co
+    evidence: Evidence = field(default_factory=Evidence, compare=False)
+    """By paths within the item."""
 
 
 @dataclass(frozen=True, slots=True)

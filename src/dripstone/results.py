@@ -1,12 +1,25 @@
 """What an accepted run leaves behind."""
 
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
-from dripstone.attempts import Attempt, Usage
+from dripstone.attempts import Attempt, Path, Usage
 from dripstone.messages import Message
+from dripstone.sources.span import Span
 
 Output_co = TypeVar("Output_co", covariant=True)
+
+
+class Evidence(dict[Path, Span]):
+    """The place of each value, by its path of Python names and indexes.
+
+    In brackets, a path of one step needs no comma: `evidence["total"]`.
+    """
+
+    def __missing__(self, step: Any) -> Span:
+        if type(step) is tuple or (step,) not in self:
+            raise KeyError(step)
+        return self[step,]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,3 +30,5 @@ class RunResult(Generic[Output_co]):
     usage: Usage
     attempts: list[Attempt]
     history: list[Message]
+    evidence: Evidence = field(default_factory=Evidence)
+    """Empty unless the prompt has a `Source`."""

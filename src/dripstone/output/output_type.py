@@ -4,7 +4,7 @@ import re
 from collections.abc import Generator, Iterable
 from functools import cached_property, lru_cache
 from types import GenericAlias
-from typing import Any, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
@@ -46,7 +46,8 @@ class OutputType:
         self._validator: Any = adapter.validator
         self.shapes = Shapes(adapter.core_schema)
         self.shape = self.shapes.root
-        name = getattr(annotation, "__name__", "answer")
+        marked = get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
+        name = getattr(marked, "__name__", "answer")
         self.name = re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_")[:64] or "answer"
 
     def expected(self, needs_object: bool) -> Expected:

@@ -5,14 +5,14 @@ small picture of it, with wrappers and validators peeled off. Children are built
 is what lets a type refer to itself.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
 from pydantic_core import SchemaValidator, to_json
 
-from dripstone.output.traits import Traits
+from dripstone.output.traits import EVIDENCE_MARK, Traits
 from dripstone.parsing.values import Json, is_empty
 
 Core: TypeAlias = Any
@@ -41,7 +41,7 @@ ANY: Core = {"type": "any"}
 class Shape:
     """Any JSON value, and the base of the other shapes."""
 
-    def __init__(self, shapes: "Shapes", core: Core, inner: Core, peeled: Iterable[Core] = ()):
+    def __init__(self, shapes: "Shapes", core: Core, inner: Core, peeled: Sequence[Core] = ()):
         self.core = core
         """The schema with its wrappers, from which a repair's schema is made."""
         self.inner = inner
@@ -59,6 +59,9 @@ class Shape:
             for layer in peeled
         )
         """A validator is given the fields before this one, so the fault may lie with those."""
+        marks = (layer.get("metadata", {}).get(EVIDENCE_MARK) for layer in (inner, *peeled[::-1]))
+        self.mark: str | None = next(filter(None, marks), None)
+        """Whether it is `Copied` or `Inferred`."""
 
     def narrow(self, value: Json) -> "Shape | None":
         """The shape that this value has, if it can be told."""
@@ -198,7 +201,7 @@ class Field:
 class Record(Shape):
     """A model, dataclass or TypedDict."""
 
-    def __init__(self, shapes: "Shapes", core: Core, inner: Core, peeled: Iterable[Core] = ()):
+    def __init__(self, shapes: "Shapes", core: Core, inner: Core, peeled: Sequence[Core] = ()):
         super().__init__(shapes, core, inner, peeled)
         self._config: dict[str, Any] = {}
         for layer in (*peeled, inner):

@@ -6,6 +6,8 @@ from typing import Any
 _NOT_SCHEMAS = ("default", "metadata", "serialization")
 PLAIN_DATA = "dripstone_plain_data"
 """The key in a `json-or-python` schema's metadata that sets `Traits.is_plain_data`."""
+EVIDENCE_MARK = "dripstone_evidence"
+"""The key in any schema's metadata that holds "copied" or "inferred"."""
 
 
 class Traits:

@@ -2,10 +2,23 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 from dripstone.media import Image
 
 CELL_SEPARATOR = " | "
+
+Edges: TypeAlias = tuple[float, float, float, float]
+
+
+class Box(NamedTuple):
+    """A rectangle on a page as it is shown, in fractions of its size, from the top left."""
+
+    page: int
+    left: float
+    top: float
+    right: float
+    bottom: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +41,10 @@ class Page:
     """How a person would name it, such as "slide 3". Empty for a file that is one page."""
     scan: Callable[[], Image] | None = None
     """For a page whose content is a picture: draws it. `text` is then only what was typed on it."""
+    locate: Callable[[int, int], list[Edges]] | None = None
+    """For a page that has a layout: the edges of a `Box` for each line of a stretch of `text`."""
+    draw: Callable[[], Image] | None = None
+    """Draws the page on which `locate` gives places."""
 
 
 class PageWriter:

@@ -12,6 +12,7 @@ from dripstone.media import Document, Image
 from dripstone.sources.content import Page
 from dripstone.sources.file import MAX_FILE_BYTES, File
 from dripstone.sources.formats import format_of
+from dripstone.sources.reading import Reading
 
 
 class Source:
@@ -25,8 +26,12 @@ class Source:
         name: str | None = None,
         encoding: str | None = None,
         pages: Iterable[int] | None = None,
+        checked: bool = True,
     ) -> None:
-        """`file` is a path or the file's bytes. `pages` selects some, counting from 1."""
+        """`file` is a path or the file's bytes. `pages` selects some, counting from 1.
+
+        Unless it is `checked`, a value that is not in it is accepted, with no evidence.
+        """
         if (file is None) == (text is None):
             raise ConfigurationError("A Source takes either a file or text=.")
         is_bytes = isinstance(file, bytes | bytearray | memoryview)
@@ -35,16 +40,34 @@ class Source:
         self.name = name or (str(self._path)[:200] if self._path else "the source")
         self.notes: list[str] = []
         """What a person should know of how it was read, such as an encoding that was guessed."""
+        self.checked = checked
         self._encoding = encoding
         self._selected = None if pages is None else sorted(set(pages))
         self._pages = None if text is None else [Page(text)]
         self._recognised: dict[int, Page] = {}
+        self._reading: Reading | None = None
         self._lock = threading.RLock()
 
     @property
     def text(self) -> str:
         """What it says. A scan is read by OCR, if the extra `ocr` is installed."""
-        return _joined(self._in_words(at) for at in self._indexes())
+        reading = self.reading
+        for page in reading.pages.values():
+            if page.scan:
+                raise self._unreadable(page)
+        return reading.text
+
+    @property
+    def reading(self) -> Reading:
+        """The text that there is. A scan that nothing here can read gives what was typed on it."""
+        if self._reading is None:
+            self._reading = Reading({at + 1: self._in_words(at) for at in self._indexes()})
+        return self._reading
+
+    @property
+    def is_read(self) -> bool:
+        """If so, nothing more that is asked of it is slow."""
+        return self._data is None and self._path is None
 
     @property
     def pages(self) -> list[Page]:
@@ -59,6 +82,8 @@ class Source:
         parts: list[str | Image | Document] = []
         for at in indexes:
             page = pages[at] if sees_images else self._in_words(at)
+            if page.scan and not sees_images:
+                raise self._unreadable(page)
             parts += [page.text, page.scan()] if page.scan else [page.text]
         if not any(parts):
             raise PromptError(f"{self.name}: It is empty.")
@@ -110,25 +135,24 @@ class Source:
                         page, text=ocr.text_in(page), tables=(), scan=None
                     )
                 except ImportError:
-                    raise PromptError(
-                        f"{self.name}{page.label and ', '}{page.label}: It is a scan or an image, "
-                        "and there is nothing here to read it.",
-                        "use a model that takes images",
-                        'install the extra "ocr": pip install "path/to/dripstone[ocr]"',
-                    ) from None
+                    return page
             return self._recognised[at]
+
+    def _unreadable(self, scan: Page) -> PromptError:
+        return PromptError(
+            f"{self.name}{scan.label and ', '}{scan.label}: It is a scan or an image, "
+            "and there is nothing here to read it.",
+            "use a model that takes images",
+            'install the extra "ocr": pip install "path/to/dripstone[ocr]"',
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         """Pages that came from a file are read again, since they may hold open resources."""
-        is_text = self._data is None and self._path is None
-        return vars(self) | {"_lock": None, "_pages": self._pages if is_text else None}
+        pages = self._pages if self.is_read else None
+        return vars(self) | {"_lock": None, "_pages": pages, "_reading": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.RLock())
 
     def __repr__(self) -> str:
         return f"<Source {self.name!r}>"
-
-
-def _joined(pages: Iterable[Page]) -> str:
-    return "\n\n".join(page.text for page in pages if page.text)

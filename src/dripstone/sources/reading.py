@@ -1,0 +1,32 @@
+"""A source's pages as one text, and the way back from an offset to a place on a page."""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from itertools import accumulate
+
+from dripstone.sources.content import Box, Page
+
+PAGE_BREAK = "\n\n"
+
+
+class Reading:
+    def __init__(self, pages: Mapping[int, Page]) -> None:
+        """`pages` are by their numbers."""
+        self.pages = pages
+        self.numbers = [number for number, page in pages.items() if page.text]
+        texts = [pages[number].text for number in self.numbers]
+        self.starts = [0, *accumulate(len(text) + len(PAGE_BREAK) for text in texts[:-1])]
+        """Where each page in `numbers` begins."""
+        self.text = PAGE_BREAK.join(texts)
+
+    def page_at(self, offset: int) -> int:
+        return self.numbers[bisect_right(self.starts, offset) - 1]
+
+    def boxes(self, start: int, end: int) -> list[Box]:
+        boxes = []
+        for at in range(bisect_right(self.starts, start) - 1, bisect_right(self.starts, end - 1)):
+            page, offset = self.pages[self.numbers[at]], self.starts[at]
+            if page.locate:
+                found = page.locate(max(start - offset, 0), min(end - offset, len(page.text)))
+                boxes += [Box(self.numbers[at], *edges) for edges in found]
+        return boxes
