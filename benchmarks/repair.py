@@ -19,6 +19,7 @@ from pydantic import BaseModel, Field
 
 from dripstone import Agent, DripstoneError, ModelResponse, Usage
 from dripstone.providers.choose import choose_provider
+from dripstone.scoring.judging import score
 
 GIVEN = ["Mara", "Oren", "Ilse", "Tovi", "Bram", "Suri", "Remy", "Noor", "Hugo", "Petra", "Ansel"]
 FAMILY = ["Venn", "Pell", "Marr", "Lund", "Roe", "Cole", "Hale", "Ott", "Adel", "Finch"]
@@ -135,10 +136,9 @@ def trial(seed, real, name, repairing):
             result = stream.collect_sync()
         except DripstoneError as error:
             return "no answer", error
-    output = [each.model_dump() for each in result.output] if many else result.output.model_dump()
     if any(repair.kind == "withdrawn" for each in result.attempts for repair in each.repairs):
         return "item withdrawn", result
-    return "true" if output == truth else "valid but false", result
+    return "valid but false" if score(result.output, truth).mistakes else "true", result
 
 
 def main():

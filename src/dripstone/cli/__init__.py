@@ -18,6 +18,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             from dripstone.cli.read import read
 
             return read(arguments)
+        if arguments.command == "score":
+            from dripstone.cli.score import report
+
+            return report(arguments)
         from dripstone.cli.extract import extract
 
         return extract(arguments)

@@ -17,6 +17,7 @@ examples:
   dripstone extract invoices/ --schema billing:Invoice --explode lines -o lines.csv
   cat note.txt | dripstone extract --schema 'topics str[]' --prompt 'At most three.'
   dripstone read contract.docx
+  dripstone score out.csv truth.xlsx --against earlier.csv
 
 schema shorthand:
   Fields are `name [type][: description]`, between commas or on lines of their own.
@@ -114,6 +115,17 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add = commands.add_parser("read", help=about, description=f"{about.capitalize()}.").add_argument
     add("inputs", nargs="+", metavar="FILE", help="files and folders; - reads stdin")
     add("--encoding", help=_ENCODING)
+
+    about = "compare what extract wrote with the true values"
+    add = commands.add_parser(
+        "score", help=about, description=f"{about.capitalize()}."
+    ).add_argument
+    add("output", metavar="OUTPUT", help="JSON, JSON Lines, CSV, TSV or Excel; - reads stdin")
+    add("truth", metavar="TRUTH", help="in any of those formats; only its fields are scored")
+    add("--against", metavar="EARLIER", help="an earlier output: show what is fixed and broken")
+    add("--key", metavar="COLUMN", help="what names a document (default: source, or else id)")
+    add("--encoding", help=_ENCODING)
+    add("-f", "--format", choices=("text", "json"), default="text", help="json has every mistake")
 
     arguments = parser.parse_args(argv)
     is_for_tables = arguments.command == "extract" and (

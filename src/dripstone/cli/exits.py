@@ -1,6 +1,7 @@
 """Exit codes, and errors in the command line's own words."""
 
 import re
+import sys
 from enum import IntEnum
 
 from dripstone import errors
@@ -40,6 +41,7 @@ _FLAGS = {
     "base_url": "--base-url",
     "drop_invalid=True": "--drop-invalid",
     "encoding": "--encoding",
+    "key=": "--key",
     "max_cost": "--max-cost",
     "Limits.max_cost": "--max-cost",
     "max_iter": "--max-iter",
@@ -81,3 +83,7 @@ def may_pass(error: BaseException) -> bool:
 def printable(text: str) -> str:
     """Text from a file or a model must not be able to drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text)
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr)

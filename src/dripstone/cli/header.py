@@ -75,6 +75,22 @@ def find_header(
     return header
 
 
+def first_row(readings: dict[str, list[list[str]]]) -> Header:
+    """The first that is not blank, split by the delimiter that gives it the most cells."""
+    firsts = (
+        next(
+            Header(at, each, row, 0, 0, False)
+            for at, row in enumerate(rows, 1)
+            if not is_blank(row)
+        )
+        for each, rows in readings.items()
+        if not all(map(is_blank, rows))
+    )
+    if (header := max(firsts, key=lambda each: each.width, default=None)) is None:
+        raise NoSuchColumn(f"Its first {HEADER_WITHIN} rows are blank.")
+    return header
+
+
 def _is_note(upper: Header, lower: Header) -> bool:
     """A title is narrower than its table. A legend has a label, and then the table's names."""
     is_title = min(lower.width, lower.widest_below) > upper.width

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from dripstone.cli.documents import Document
 from dripstone.cli.exits import FileError
-from dripstone.cli.tables import TableReader
+from dripstone.cli.tables import EmptyTable, TableReader
 from dripstone.errors import DripstoneError
 from dripstone.sources.file import MAX_FILE_BYTES, File
 from dripstone.sources.source import Source
@@ -79,7 +79,7 @@ class Loader:
                 for note in file.tally.notes:
                     self.note(note)
             if row is None:
-                raise FileError("It is empty.")
+                raise EmptyTable("It is empty.")
         except DripstoneError as error:
             yield Document(table.source, error=error)
         except OSError as error:

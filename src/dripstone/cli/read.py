@@ -1,42 +1,37 @@
 """`dripstone read`: prints the text that a model would get."""
 
-import sys
 from argparse import Namespace
 
 from dripstone.cli.destination import Destination
-from dripstone.cli.exits import Exit, explain, printable, without_name
+from dripstone.cli.exits import Exit, explain, printable, say, without_name
 from dripstone.cli.inputs import Loader, list_files
 from dripstone.errors import DripstoneError
 
 
 def read(arguments: Namespace) -> Exit:
     documents = [*list_files(arguments.inputs)]
-    loader, destination = Loader(arguments.encoding, _say), Destination(None)
+    loader, destination = Loader(arguments.encoding, say), Destination(None)
     done = failed = 0
     with destination.open() as file:
         for document in documents:
             name = document.source
             if document.passed_over:
-                _say(f"{name}: passed over. {document.passed_over}")
+                say(f"{name}: passed over. {document.passed_over}")
                 continue
             try:
                 source = loader.source(document)
                 text = source.text
             except DripstoneError as error:
-                _say(f"{name}: {without_name(name, explain(error))}")
+                say(f"{name}: {without_name(name, explain(error))}")
                 failed += 1
                 continue
             for note in source.notes if text else [*source.notes, f"{name}: It has no text."]:
-                _say(note)
+                say(note)
             if len(documents) > 1:
                 text = "\n" * bool(done) + f"==> {name} <==\n{text}"
             with destination.writing():
                 print(printable(text) if file.isatty() else text, file=file, flush=True)
             done += 1
     if not done and not failed:
-        _say(f"{', '.join(arguments.inputs)} holds no documents.")
+        say(f"{', '.join(arguments.inputs)} holds no documents.")
     return Exit.FILE if not done else Exit.SOME_FAILED if failed else Exit.OK
-
-
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr)

@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import filterfalse
@@ -19,6 +20,7 @@ from dripstone.cli.header import (
     Header,
     NoSuchColumn,
     find_header,
+    first_row,
     is_blank,
     place_of,
 )
@@ -30,21 +32,30 @@ from dripstone.sources.formats import format_of
 _REMARK = re.compile(r"\s*(?:#|//|```|$)").match  # in JSON Lines: a comment, a fence or a gap
 
 
+class EmptyTable(FileError):
+    """The file has no rows, and no header either."""
+
+
 @dataclass(frozen=True)
 class TableReader:
     columns: Sequence[str]
     header_row: int | None
     trust_quotes: bool
+    likely_columns: Sequence[str] = ()
+    """With no `columns`, the header is the row that names one of these, or else the first row."""
 
     def documents(self, file: File) -> Iterator[Document]:
         """A bad row or sheet is a document with an error. For a bad file, it is raised."""
         if (sheets := sheets_of(file)) is not None:
             return self._workbook(file.name, sheets)
         text = decode(file.data, file.encoding, file.note)
+        if not self.columns and re.match(r"\s*(\{\s*\n|\[\s*\]\s*$)", text):
+            # What `extract` prints for one document: an object over several lines, or no records.
+            return self._json_array(file.name, f"[{text}]" if "{" in text else text)
         if re.match(r"\s*\[\s*\{", text):
             return self._json_array(file.name, text)
         if not text.strip():
-            raise FileError("It is empty.")
+            raise EmptyTable("It is empty.")
         lines = text.split("\n", HEADER_WITHIN)
         if text.lstrip()[0] == "{" or re.match(r'\s*\{\s*"', next(filterfalse(_REMARK, lines), "")):
             return self._json_lines(file.name, text)
@@ -56,7 +67,7 @@ class TableReader:
         for title, rows in sheets.items():
             table = f"{name}:{title}" if len(sheets) > 1 else name
             try:
-                header = find_header({", ": rows[: self._top]}, self.columns, self.header_row)
+                header = self._header({", ": rows[: self._top]})
                 yield from self._rows(table, header, rows[header.row :], is_delimited=False)
             except NoSuchColumn as error:
                 lacking[table] = error
@@ -73,7 +84,7 @@ class TableReader:
         lines = text.split("\n")
         delimiters = "\t,;|" if file.name.lower().endswith((".tsv", ".tab")) else ",;\t|"
         readings = {each: [*Splitter(lines, each).top(self._top)] for each in delimiters}
-        header = find_header(readings, self.columns, self.header_row)
+        header = self._header(readings)
         splitter = Splitter(lines, header.delimiter)
         width = len([*splitter.top(header.row)][-1])
         rows: list[list[str]] = []
@@ -81,6 +92,14 @@ class TableReader:
             rows.extend(splitter.body(width, self.trust_quotes, file.note))
         finally:  # the rows above a broken quote are good
             yield from self._rows(file.name, header, rows, is_delimited=True)
+
+    def _header(self, readings: dict[str, list[list[str]]]) -> Header:
+        if self.columns:
+            return find_header(readings, self.columns, self.header_row)
+        for column in self.likely_columns:
+            with suppress(NoSuchColumn):
+                return find_header(readings, [column], self.header_row)
+        return first_row(readings)
 
     @property
     def _top(self) -> int:
@@ -166,7 +185,7 @@ def _row(
     source: str, cells: dict[str, Any], columns: Sequence[str], is_delimited: bool
 ) -> Document:
     texts = {column: _text(cells[column]) for column in columns}
-    if not any(texts.values()):
+    if columns and not any(texts.values()):
         return Document(source, passed_over=f"It has no text under {' or '.join(texts)}.")
     labelled = (f"{column}: {text}" for column, text in texts.items())
     text = "\n\n".join(labelled if len(texts) > 1 else texts.values())

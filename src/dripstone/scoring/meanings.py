@@ -1,0 +1,37 @@
+"""When two values are the same. A table has only text, so text may mean a number or a time."""
+
+import re
+import unicodedata
+from collections.abc import Hashable
+from contextlib import suppress
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+# Digits after a leading zero or a plus are a code, such as a postcode or a telephone number.
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[+-][0-9]{1,4})?").fullmatch
+# These can be read in only one way. `1,234` can be read in two, so it stays text.
+_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}((,[0-9]{3})+\.[0-9]+|(,[0-9]{3}){2,})").fullmatch
+_DECIMAL_COMMA = re.compile(
+    r"-?([1-9][0-9]{0,2}([. ][0-9]{3})+,[0-9]+|(0|[1-9][0-9]*),(?![0-9]{3}$)[0-9]+)"
+).fullmatch
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[t ]\d\d:").match
+
+
+def meaning(value: Any) -> Hashable:
+    """Equal for values that say the same, and None for one that says nothing."""
+    if value is None or value != value or value in ([], {}):  # pandas has NaN for an empty cell
+        return None
+    text = " ".join(unicodedata.normalize("NFC", str(value)).casefold().split())
+    if _GROUPED(text):
+        text = text.replace(",", "")
+    elif _DECIMAL_COMMA(text):
+        text = re.sub("[. ]", "", text).replace(",", ".")
+    if _PLAIN_NUMBER(text):
+        return Decimal(text)
+    if _MOMENT(text):
+        with suppress(ValueError, OverflowError):
+            moment = datetime.fromisoformat(text.upper())
+            text = str(moment.astimezone(UTC) if moment.tzinfo else moment)
+            return text.removesuffix(" 00:00:00")  # a spreadsheet's date is its midnight
+    return text or None
