@@ -20,10 +20,12 @@ examples:
   dripstone score out.csv truth.xlsx --against earlier.csv
 
 schema shorthand:
-  Fields are `name [type][: description]`, between commas or on lines of their own.
+  Fields are `name [mark] [type][: description]`, between commas or on lines of their own.
   Types: str (default), int, float, decimal, bool, date, datetime.
   Choices stand between bars, as in `mood good|bad`.
   Add [] for a list, and ? if the value may be missing.
+  Each value is checked against its document. The mark `copied` says that it must be
+  written there, and `inferred` that it is the model's own, as in `summary inferred`.
 
 exit codes:
   0 done             1 no valid answer   2 wrong usage      3 unreadable input or output

@@ -41,6 +41,7 @@ _FLAGS = {
     "base_url": "--base-url",
     "drop_invalid=True": "--drop-invalid",
     "encoding": "--encoding",
+    "Inferred": "inferred",
     "key=": "--key",
     "max_cost": "--max-cost",
     "Limits.max_cost": "--max-cost",
@@ -49,6 +50,7 @@ _FLAGS = {
     "max_tokens": "--max-tokens",
     "max_total_tokens": "--max-total-tokens",
     "Limits.max_total_tokens": "--max-total-tokens",
+    "Source(checked=False)": "--no-evidence",
     "temperature": "--temperature",
     "timeout": "--timeout",
 }

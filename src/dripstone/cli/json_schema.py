@@ -42,7 +42,7 @@ def load_json_schema(source: str) -> Any:
         reason = error.cause if isinstance(error, FileError) else getattr(error, "message", error)
         raise ConfigurationError(
             f"{clip(source, 80)} is not a usable JSON Schema: {reason}",
-            *getattr(error, "_remedies", ()),
+            *getattr(error, "remedies", ()),
         ) from None
     shape = Shapes(core.definitions_schema(structure, definitions)).root
 

@@ -24,6 +24,7 @@ DECLARING |= _OF_OBJECTS | _CONDITIONS
 OPEN = "$open"  # it takes keys beyond its properties
 NAMED = "$named"  # the keys that a branch requires
 FORMS = "$forms"  # the required keys of each arm that was merged into it
+MARK = "$mark"  # its `x-evidence`
 BRANCHES = "$branches"  # what its parent's branches say about it
 
 
@@ -50,7 +51,7 @@ def combined(keyword: str, nodes: list[Any]) -> Any:
 
 class Merger:
     def __init__(self, root: Node) -> None:
-        """Each `$ref` in `root` is changed into a key of `targets`."""
+        """Each `$ref` in `root` is changed into a key of `targets`, and `x-evidence` into MARK."""
         self.targets: dict[str, Any] = {}
         self._linked: set[int] = set()
         self._draft = specification_with(root.get("$schema", ""), default=DRAFT202012)
@@ -61,6 +62,10 @@ class Merger:
         if type(node) is not dict or id(node) in self._linked:
             return
         self._linked.add(id(node))
+        if "x-evidence" in node:
+            node[MARK] = node.pop("x-evidence")
+            if node[MARK] not in ("copied", "inferred"):
+                raise FileError(f"x-evidence is {node[MARK]!r}.", 'make it "copied" or "inferred"')
         for keyword in ("$ref", "$dynamicRef", "$recursiveRef"):
             if pointer := node.get(keyword):
                 try:
@@ -171,6 +176,8 @@ def _with_properties_of(branches: list[Node], node: Node) -> Node:
     for branch in branches:
         for name, each in branch.get("properties", {}).items():
             if each is not False:
+                if MARK in branch and type(each) is dict:  # the branch itself is merged away
+                    each = {MARK: branch[MARK]} | each
                 offered.setdefault(name, []).append(each)
     properties = dict(own)
     for name, options in offered.items():

@@ -11,6 +11,7 @@ from pydantic_core import core_schema as core
 from dripstone.cli.schema_merging import (
     DECLARING,
     FORMS,
+    MARK,
     NAMED,
     OPEN,
     Merger,
@@ -18,6 +19,7 @@ from dripstone.cli.schema_merging import (
     combined,
     kind_of,
 )
+from dripstone.output.traits import EVIDENCE_MARK
 
 _SCALARS: dict[str, Any] = {
     "string": core.str_schema(),
@@ -134,7 +136,7 @@ class _Builder:
 def _telling(node: Node, built: Any) -> Any:
     """The model is told the rules too, but for those that refer to other parts of the file."""
     told = {
-        key: value
+        key: _unmarked(value)
         for key, value in node.items()
         if key not in _STRUCTURE and key[:1] != "$" and '"$ref"' not in json.dumps(value)
     }
@@ -151,7 +153,17 @@ def _telling(node: Node, built: Any) -> Any:
     own = (
         built.get("metadata", {}).get("pydantic_js_updates", {}) if built["type"] == "tuple" else {}
     )
-    return {**built, "metadata": {"pydantic_js_updates": own | told}}
+    metadata = {"pydantic_js_updates": own | told}
+    if mark := built.get("metadata", {}).get(EVIDENCE_MARK, node.get(MARK)):
+        metadata[EVIDENCE_MARK] = mark
+    return {**built, "metadata": metadata}
+
+
+def _unmarked(value: Any) -> Any:
+    """A rule such as `then` holds schemas of its own, whose marks are not for the model either."""
+    if type(value) is dict:
+        return {key: _unmarked(each) for key, each in value.items() if key != MARK}
+    return [*map(_unmarked, value)] if type(value) is list else value
 
 
 def _union(choices: list[Any]) -> Any:

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, create_model
 
 from dripstone.errors import ConfigurationError
+from dripstone.evidence.marks import Copied, Inferred
 
 _TYPES = {"str": str, "int": int, "float": float, "decimal": Decimal, "bool": bool}
 _TYPES |= {"date": date, "datetime": datetime}
@@ -22,6 +23,9 @@ _NAMES = _TYPES | _OTHER_NAMES
 _WORDS = {"text": str, "double": float, "real": float, "numeric": Decimal, "timestamp": datetime}
 _CHOICE_OF_WORDS = re.compile(r"[\w+/-]+(?:\.\d+)?(?: ?\| ?[\w+/-]+(?:\.\d+)?)+").fullmatch
 _FIELD = re.compile(r"([^\s:]+)(?:\s+([^:]*?))?\s*(?::\s*(.*))?").fullmatch
+_MARKS: dict[str, Any] = {"copied": Copied, "inferred": Inferred}
+# The word alone, before a type, or with the type's ending. In `copied | original` it is a choice.
+_MARKED = re.compile(r"(?i)(copied|inferred)(?:\s+([^|\s].*)|([\[\]?]*))").fullmatch
 _IMPORT = re.compile(r"([\w.]+|.+\.py):([A-Za-z_][\w.]*)").fullmatch
 
 
@@ -83,11 +87,14 @@ def _shorthand(text: str) -> Any:
                 f"In --schema, {entry!r} has no name of its own.",
                 "give it one that no other field has",
             )
-        written, description = parts[2], parts[3]
+        written, description = parts[2] or "", parts[3]
+        if marked := _MARKED(written):
+            written = marked[2] or (marked[3] and f"str{marked[3]}")
         if not written and description and _is_type(description):
             written, description = description, None  # `age: int`, as Python has it
         kind = _type(written or "str", entry)
-        fields[name] = kind | None if parts[1].endswith("?") else kind, description
+        kind = kind | None if parts[1].endswith("?") else kind
+        fields[name] = _MARKS[marked[1].lower()][kind] if marked else kind, description
     if not fields:
         raise ConfigurationError("--schema is empty.", "try --schema 'name, age int'")
     # Under an alias, a field may have any name.
@@ -116,6 +123,7 @@ def _type(text: str, entry: str) -> Any:
             f"In --schema, {entry!r} has the unknown type {text!r}.",
             f"use one of {', '.join(_TYPES)} (with [] for a list, or ? if it may be missing)",
             "list the choices, as in good|bad",
+            "put copied or inferred before the type",
             "take the spaces out of a name",
             "put each field on its own line if a description has commas",
         )
