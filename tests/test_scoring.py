@@ -25,6 +25,9 @@ from tests.command import run, workplace, write  # noqa: F401
         ("00123", "123", "wrong"),
         ("+4412", 4412, "wrong"),
         (2**70, 2**70 + 1, "wrong"),
+        (-9.5, "(9.50)", "right"),
+        (-9.5, "\u2212\uff19.5", "right"),
+        (-2, "(2)", "wrong"),
         (-9, 9, "wrong"),
         (" Ada\n LOVELACE", "ada lovelace", "right"),
         ("Zoe", "Zoë", "wrong"),
@@ -171,6 +174,14 @@ def test_a_single_document_needs_no_key(capfd):
     write({"out.json": '{\n  "n": 1,\n  "m": 5\n}\n', "truth.csv": "n;m\n1;2\n"})
     assert main(["score", "out.json", "truth.csv"]) == 0
     assert 'wrong: m: truth "2", output 5' in capfd.readouterr().out
+
+
+def test_a_date_with_two_readings_is_not_guessed(capfd):
+    write({"out.json": '{"day": "2024-05-04"}', "truth.csv": "day\n04/05/2024\n"})
+    assert main(["score", "out.json", "truth.csv"]) == 0
+    out, err = capfd.readouterr()
+    assert "wrong: day" in out
+    assert "Write the truth's dates as YYYY-MM-DD" in err
 
 
 def test_a_row_that_cannot_be_read_stops_the_score(capfd):

@@ -1,5 +1,6 @@
 """`dripstone score`: how an output compares with the truth, and with an earlier output."""
 
+import re
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -17,6 +18,7 @@ from dripstone.scoring.judging import score
 from dripstone.scoring.scores import Score
 
 _MOST_SHOWN = 10
+_ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d").match
 
 
 def report(arguments: Namespace) -> Exit:
@@ -26,6 +28,7 @@ def report(arguments: Namespace) -> Exit:
         score(read_records(path, loader, keys), truth, key=arguments.key)
         for path in filter(None, (arguments.output, arguments.against))
     )
+    _warn_of_dates(now)
     data = _figures(now) | {"mistakes": [each._asdict() for each in now.mistakes]}
     for before in earlier:
         changes = [each._asdict() for each in now.changes_since(before)]
@@ -36,6 +39,17 @@ def report(arguments: Namespace) -> Exit:
     with destination.open() as file, destination.writing():
         print(text, file=file, flush=True)
     return Exit.OK
+
+
+def _warn_of_dates(scored: Score) -> None:
+    """A spreadsheet rewrites dates as it saves them, and `04/05/2024` has two readings."""
+    for each in scored.mistakes:
+        if each.kind == "wrong" and _ISO_DATE(str(each.output)) and not _ISO_DATE(str(each.truth)):
+            say(
+                f"The truth has {each.truth!r} for {each.path}, where the output has a date. "
+                "Such values count as wrong. Write the truth's dates as YYYY-MM-DD."
+            )
+            return
 
 
 def _figures(scored: Score) -> dict[str, Any]:

@@ -23,10 +23,14 @@ def score(
 
     `key` is the field that names a record's document: by default `source`, or else `id`.
     """
-    given, true = by_document(_rows(output), _rows(truth), key)
+    if not (true_rows := _rows(truth)):
+        raise ConfigurationError("The truth has no records.")
+    given, true = by_document(_rows(output), true_rows, key)
     layout = Layout(row for rows in true.values() for row in rows)
     if not layout.fields and not layout.lists:
-        raise ConfigurationError("The truth has no fields to score.", "give it some records")
+        raise ConfigurationError(
+            "The truth has no fields to score.", "put the true values beside the key"
+        )
     documents = {
         name: (layout.records(rows), layout.records(given.get(name, [])))
         for name, rows in true.items()

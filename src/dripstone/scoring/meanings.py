@@ -15,6 +15,11 @@ _GROUPED = re.compile(r"-?[1-9][0-9]{0,2}((,[0-9]{3})+\.[0-9]+|(,[0-9]{3}){2,})"
 _DECIMAL_COMMA = re.compile(
     r"-?([1-9][0-9]{0,2}([. ][0-9]{3})+,[0-9]+|(0|[1-9][0-9]*),(?![0-9]{3}$)[0-9]+)"
 ).fullmatch
+# As accounts write it. Without decimals, `(2)` may be a note's number.
+_NEGATIVE_AMOUNT = re.compile(r"^(?:\(([0-9.,]+[.,][0-9]+)\)|([0-9.,]+[.,][0-9]+)-)$").sub
+_ASCII = {0x2212: "-"} | {
+    wide: wide - 0xFEE0 for wide in range(0xFF0C, 0xFF1A)
+}  # minus; full width
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d[t ]\d\d:").match
 
 
@@ -23,15 +28,22 @@ def meaning(value: Any) -> Hashable:
     if value is None or value != value or value in ([], {}):  # pandas has NaN for an empty cell
         return None
     text = " ".join(unicodedata.normalize("NFC", str(value)).casefold().split())
+    return number if (number := _number(text)) is not None else _moment(text) or text or None
+
+
+def _number(text: str) -> Decimal | None:
+    text = _NEGATIVE_AMOUNT(r"-\1\2", text.translate(_ASCII))
     if _GROUPED(text):
         text = text.replace(",", "")
     elif _DECIMAL_COMMA(text):
         text = re.sub("[. ]", "", text).replace(",", ".")
-    if _PLAIN_NUMBER(text):
-        return Decimal(text)
+    return Decimal(text) if _PLAIN_NUMBER(text) else None
+
+
+def _moment(text: str) -> str | None:
     if _MOMENT(text):
         with suppress(ValueError, OverflowError):
             moment = datetime.fromisoformat(text.upper())
             text = str(moment.astimezone(UTC) if moment.tzinfo else moment)
             return text.removesuffix(" 00:00:00")  # a spreadsheet's date is its midnight
-    return text or None
+    return None
