@@ -66,3 +66,16 @@ def test_the_output_column_is_written_as_its_type_says(output_model, many, reply
     dataset = SimpleNamespace(map_batches=lambda stage, **_: stage(pyarrow.table({"text": ["go"]})))
     table = extract(dataset, scripted(reply, output_model=output_model), many=many)
     assert table["output"].to_pylist() == [written]
+
+
+@pytest.mark.parametrize("cell", ["Ada, 078", b"Ada, 078"])
+def test_the_evidence_column_has_the_outputs_keys_and_nothing_that_is_excluded(cell):
+    require(importlib.util.find_spec("pyarrow"), "the extra `ray` is not installed")
+    import pyarrow
+
+    rows = pyarrow.table({"text": [cell, None]})
+    dataset = SimpleNamespace(map_batches=lambda stage, **_: stage(rows))
+    agent = scripted({"items": [{"name": "Ada", "ssn": "078"}]}, output_model=Customer)
+    found, failed = extract(dataset, agent, many=True, evidence=True)["evidence"].to_pylist()
+    quotation = {"text": "Ada", "page": 1, "start": 0, "end": 3, "derived": False}
+    assert (json.loads(found), failed) == ({"0.fullName": quotation}, None)

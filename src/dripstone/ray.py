@@ -6,7 +6,10 @@ from dripstone.agent import Agent
 from dripstone.attempts import Usage
 from dripstone.errors import ConfigurationError
 from dripstone.output.output_type import OutputType
-from dripstone.output.serialise import as_json_bytes
+from dripstone.output.serialise import as_json_bytes, as_json_text
+from dripstone.readers.quotations import quotations, with_spans
+from dripstone.results import RunResult
+from dripstone.sources.source import Source
 
 __all__ = ["extract"]
 
@@ -25,6 +28,7 @@ def extract(
     *,
     column: str = "text",
     many: bool = False,
+    evidence: bool = False,
     concurrency: int = 8,
     timeout: float | None = None,
     batch_size: int = 128,
@@ -32,32 +36,53 @@ def extract(
 ) -> Any:
     """The same rows, with `output` (JSON text), `error` and `usage` for the prompt in `column`.
 
-    `concurrency` is for each worker. `ray_options` go to `Dataset.map_batches`.
+    Bytes are a file, and become a `Source`. With `evidence`, so does text, and the column
+    `evidence` has each value's quotation as JSON text. `concurrency` is for each worker.
+    `ray_options` go to `Dataset.map_batches`.
     """
+    added = (*COLUMNS, "evidence") if evidence else COLUMNS
 
     def stage(table: Any) -> Any:
         import pyarrow
 
         names = table.column_names
-        if column not in names or set(COLUMNS) & set(names):
+        if column not in names or set(added) & set(names):
             raise ConfigurationError(
-                f"The dataset must have the column {column!r} and none of {COLUMNS}, but it has "
+                f"The dataset must have the column {column!r} and none of {added}, but it has "
                 f"{names}. Pass column=, or rename them."
             )
-        outputs, errors, usages = [], [], []
-        prompts = table[column].to_pylist()
+        outputs, errors, usages, quoted = [], [], [], []
+        prompts = (_as_prompt(cell, evidence) for cell in table[column].to_pylist())
+        output_type = agent._prepared.output
         for outcome in agent.map(prompts, many=many, concurrency=concurrency, timeout=timeout):
             result, error = outcome.result, outcome.error
-            outputs.append(result and _as_text(result.output, agent._prepared.output, many))
+            outputs.append(result and _as_text(result.output, output_type, many))
             errors.append(error and f"{type(error).__name__}: {error}")
             usages.append(_as_row(outcome.usage))
+            if evidence:
+                quoted.append(result and _evidence_as_text(result, output_type, many))
         usage_columns = [(name, pyarrow.type_for_alias(kind)) for name, kind in _USAGE.items()]
         # Typed, so that a block with no errors has the same schema as one with only errors.
         table = table.append_column("output", pyarrow.array(outputs, pyarrow.string()))
         table = table.append_column("error", pyarrow.array(errors, pyarrow.string()))
+        if evidence:
+            table = table.append_column("evidence", pyarrow.array(quoted, pyarrow.string()))
         return table.append_column("usage", pyarrow.array(usages, pyarrow.struct(usage_columns)))
 
     return dataset.map_batches(stage, batch_format="pyarrow", batch_size=batch_size, **ray_options)
+
+
+def _as_prompt(cell: Any, evidence: bool) -> Any:
+    if isinstance(cell, bytes):
+        return Source(cell)
+    return Source(text=cell) if evidence and isinstance(cell, str) else cell
+
+
+def _evidence_as_text(result: RunResult[Any], output_type: OutputType | None, many: bool) -> str:
+    if output_type is None:
+        return "{}"
+    _, spans = with_spans(result, output_type.as_list if many else output_type)
+    return as_json_text(quotations(spans))
 
 
 def _as_text(output: Any, output_type: OutputType | None, many: bool) -> str:

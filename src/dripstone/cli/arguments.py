@@ -15,6 +15,7 @@ examples:
   dripstone extract reviews.csv --column text --schema review.json --format jsonl
   dripstone extract tickets.xlsx -c subject -c body -s 'urgent bool' -o out.xlsx
   dripstone extract invoices/ --schema billing:Invoice --explode lines -o lines.csv
+  dripstone extract invoices/ --schema billing:Invoice --evidence --review review/ -o out.csv
   cat note.txt | dripstone extract --schema 'topics str[]' --prompt 'At most three.'
   dripstone read contract.docx
   dripstone score out.csv truth.xlsx --against earlier.csv
@@ -97,6 +98,12 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("-o", "--output", metavar="FILE", help="written only by a run with no failures")
     add("-f", "--format", choices=FORMATS, help="default: by FILE's ending, or json")
     add("--explode", metavar="FIELD", help="a row for each item of this list")
+
+    evidence = extract.add_argument_group("evidence (each value is looked for in its document)")
+    add = evidence.add_mutually_exclusive_group().add_argument
+    add("--evidence", action="store_true", help="add each value's quotation and page")
+    add("--no-evidence", action="store_true", help="accept values that are not in the document")
+    evidence.add_argument("--review", metavar="FOLDER", help="write a page to check the run on")
 
     add = extract.add_argument_group("many documents").add_argument
     add("-j", "--concurrency", type=int, metavar="N", help="default: 8, or 1 for local/")

@@ -4,7 +4,9 @@ from collections.abc import Collection, Container, Iterator, Mapping
 from functools import cache
 from typing import Any, TypeVar
 
+from dripstone.cli.quotes import Quotes
 from dripstone.errors import ConfigurationError
+from dripstone.output.serialise import written_key
 from dripstone.output.shapes import ANYTHING, Array, Record, Shape
 
 Value = TypeVar("Value")
@@ -13,7 +15,10 @@ Value = TypeVar("Value")
 class Columns:
     """Known before any answer, so that they do not depend on what the answers hold."""
 
-    def __init__(self, shape: Shape, own: Collection[str], explode: str | None) -> None:
+    def __init__(
+        self, shape: Shape, own: Collection[str], explode: str | None, evidence: bool
+    ) -> None:
+        self._has_evidence = evidence
         self.own = own
         self.fields = self._declared = fields_of(shape)
         self._explode = explode
@@ -31,18 +36,33 @@ class Columns:
         else:
             self.fields = self.fields | {explode: item}
 
-    def rows(self, record: Any) -> Iterator[dict[str, Any]]:
+    def rows(self, record: Any, quotes: Quotes) -> Iterator[tuple[dict[str, Any], Quotes]]:
         """One for a record; or with --explode, one for each item, and one if it has none."""
-        fields = as_fields(record)
-        if self._explode is None:
-            yield fields
+        fields, quotes = as_fields(record), quotes.as_fields(record)
+        if (name := self._explode) is None:
+            yield fields, quotes
             return
-        fields = fields | {self._explode: (items := fields.get(self._explode))}
-        for item in (items or [None]) if isinstance(items, list) else [items]:
+        fields = fields | {name: (items := fields.get(name))}
+        for at, item in enumerate((items or [None]) if isinstance(items, list) else [items]):
+            own = quotes.at(name, at) if isinstance(items, list) else quotes.at(name)
+            quoted = quotes.inner | {name: own}
             if self._item_fields and (item is None or isinstance(item, dict)):
-                yield self._spread(fields, dict.fromkeys(self._item_fields) | (item or {}))
+                row = self._spread(fields, dict.fromkeys(self._item_fields) | (item or {}))
+                yield row, Quotes(inner=self._spread(quoted, own.inner))
             else:
-                yield fields | {self._explode: item}
+                yield fields | {name: item}, Quotes(inner=quoted)
+
+    def evidence_name(self, fields: Collection[str]) -> str | None:
+        """Of the object in JSON, and the start of the columns' names. None without --evidence."""
+        if not self._has_evidence:
+            return None
+        return free("evidence", {n.partition(".")[0] for n in (*self.fields, *fields, *self.own)})
+
+    def with_evidence(self, record: Any, quotes: Quotes) -> Any:
+        """The record as JSON has it."""
+        fields = as_fields(record)
+        name = self.evidence_name(fields)
+        return fields | {name: quotes.as_fields(record).by_path()} if name else record
 
     def _spread(self, outer: dict[str, Value], inner: Mapping[str, Value]) -> dict[str, Value]:
         """With the item's fields, as `lines.price`, in the place of its list."""
@@ -83,10 +103,9 @@ def fields_of(shape: Shape) -> dict[str, Shape]:
     for record in shape.choices:
         if isinstance(record, Record):
             by_alias = record._config.get("serialize_by_alias")
-            for name, field in record.fields.items():
+            for field in record.fields.values():
                 if not field.core.get("serialization_exclude"):
-                    alias = by_alias and field.core.get("serialization_alias")
-                    fields.setdefault(alias or name, field.shape)
+                    fields.setdefault(written_key(record, field, None), field.shape)
             for computed in record.inner.get("computed_fields") or ():
                 fields[(by_alias and computed.get("alias")) or computed["property_name"]] = ANYTHING
     return fields

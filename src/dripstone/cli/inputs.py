@@ -4,11 +4,14 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 from dripstone.cli.documents import Document
 from dripstone.cli.exits import FileError
 from dripstone.cli.tables import EmptyTable, TableReader
 from dripstone.errors import DripstoneError
+from dripstone.review.folder import is_review
 from dripstone.sources.file import MAX_FILE_BYTES, File
 from dripstone.sources.source import Source
 
@@ -37,7 +40,7 @@ def _walk(folder: str, above: set[str]) -> Iterator[Document]:
         return
     for name in names:
         path = os.path.join(folder, name)
-        if name.startswith(("._", "~$", ".~lock.")) or name in _CLUTTER:
+        if name.startswith(("._", "~$", ".~lock.")) or name in _CLUTTER or is_review(Path(path)):
             continue
         if name.startswith("."):
             yield _file(path, "It is hidden.")
@@ -64,6 +67,7 @@ class Loader:
     encoding: str | None
     note: Callable[[str], object]
     skip_scanned_pages: bool = False
+    checked: bool = True
 
     def rows(self, table: Document, reader: TableReader) -> Iterator[Document]:
         if table.path is None or table.passed_over:
@@ -91,15 +95,16 @@ class Loader:
         if document.error:
             raise document.error
         if path is None:
-            return Source(text=document.text, name=name)
+            return Source(text=document.text, name=name, checked=self.checked)
         # One byte past the limit is enough for Source to refuse it.
         file = _read(path, MAX_FILE_BYTES + 1) if path == STDIN else path
-        source = Source(file, name=name, encoding=self.encoding)
+        opened = partial(Source, file, name=name, encoding=self.encoding, checked=self.checked)
+        source = opened()
         if self.skip_scanned_pages:
             typed = [number for number, page in enumerate(source.pages, 1) if page.scan is None]
             if 0 < len(typed) < len(source.pages):
                 self.note(f"{name}: {len(source.pages) - len(typed)} scanned pages are left out.")
-                return Source(file, name=name, encoding=self.encoding, pages=typed)
+                return opened(pages=typed)
         return source
 
 

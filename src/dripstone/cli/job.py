@@ -4,12 +4,11 @@ import os
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from rich.console import Console
 
 from dripstone.agent import Agent
-from dripstone.attempts import clip, dotted
 from dripstone.cli.arguments import FORMATS
 from dripstone.cli.columns import Columns
 from dripstone.cli.destination import Destination, first_source, holds_records_of, identity
@@ -23,9 +22,7 @@ from dripstone.cli.tables import TableReader
 from dripstone.errors import ConfigurationError
 from dripstone.limits import Limits
 from dripstone.output.output_type import output_type
-from dripstone.output.serialise import as_json_data, as_json_text
 from dripstone.prompts import Prompt
-from dripstone.results import RunResult
 from dripstone.sources.source import Source
 
 STDIN_FD, STDOUT_FD, STDERR_FD = 0, 1, 2
@@ -58,10 +55,12 @@ class Job:
             fallback=arguments.fallback or (),
             limits=Limits(**self.budgets) if self.is_single else Limits(),
         )
-        self._output = output_type(self.agent.output_model)
+        self.output = output_type(self.agent.output_model)
         self.destination = Destination(arguments.output)
         self.missing = Missing(self.destination, self.say)
-        self.loader = Loader(arguments.encoding, self.say, arguments.skip_scanned_pages)
+        self.loader = Loader(
+            arguments.encoding, self.say, arguments.skip_scanned_pages, not arguments.no_evidence
+        )
         found = self._files()
         self._format = arguments.format or self._format_by_name()
         if self._format == "xlsx" and arguments.output in (None, "-") and sys.stdout.isatty():
@@ -70,7 +69,7 @@ class Job:
             reader = TableReader(arguments.column, arguments.header_row, arguments.trust_quotes)
             found = [row for table in found for row in self.loader.rows(table, reader)]
         own = dict.fromkeys(name for document in found for name in document.cells)
-        self._columns = Columns(self._output.shape, own, arguments.explode)
+        self.columns = Columns(self.output.shape, own, arguments.explode, arguments.evidence)
         self.documents = [document for document in found if not document.passed_over]
         for document in found:
             if document.passed_over:
@@ -135,22 +134,12 @@ class Job:
         what = "every matching item" if self.arguments.many else "the data"
         return [f"Extract {what} from this document.", content]
 
-    def records(self, source: str, result: RunResult[Any]) -> list[Any]:
-        for repair in (each for attempt in result.attempts for each in attempt.repairs):
-            if repair.kind == "withdrawn":
-                item = clip(as_json_text(repair.before), 200)
-                self.say(f"{source}: left out {dotted(repair.path)}: {item}")
-        outputs = result.output if self.arguments.many else [result.output]
-        if not outputs:
-            self.missing.add(source, "no records")
-        return [as_json_data(each, self._output, by_alias=None) for each in outputs]
-
     def writer(self, file: IO[str]) -> Writer:
         if self._format != "xlsx":
-            return _WRITERS[self._format](file, self._columns)
+            return _WRITERS[self._format](file, self.columns)
         from dripstone.cli.workbook import WorkbookWriter  # its library is slow to load
 
-        return WorkbookWriter(file, self._columns)
+        return WorkbookWriter(file, self.columns)
 
     def say_notes(self, source: Source | None) -> None:
         for note in source.notes if source else ():

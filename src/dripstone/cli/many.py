@@ -8,10 +8,12 @@ from typing import IO, Any
 from dripstone.attempts import spent
 from dripstone.batch.bar import Bar
 from dripstone.batch.outcomes import Progress
+from dripstone.cli.answers import Answers
 from dripstone.cli.destination import holds_records_of
 from dripstone.cli.documents import Document
 from dripstone.cli.exits import Exit, FileError, exit_for, explain, may_pass, without_name
 from dripstone.cli.job import Job
+from dripstone.cli.quotes import Quotes
 from dripstone.cli.resuming import OwnJournal
 from dripstone.errors import DripstoneError
 from dripstone.prompts import Prompt
@@ -19,7 +21,8 @@ from dripstone.sources.source import Source
 
 
 class ManyDocuments:
-    def __init__(self, job: Job, file: IO[str]) -> None:
+    def __init__(self, job: Job, file: IO[str], answers: Answers) -> None:
+        self._answers = answers
         self._job, self._file, self._writer = job, file, job.writer(file)
         named = job.arguments.journal
         self._own = None if named else OwnJournal(job.arguments, job.inputs)
@@ -125,13 +128,12 @@ class ManyDocuments:
                         self._last_failure = exit_for(outcome.error)
                         self._rerun_may_help |= may_pass(outcome.error)
                         job.missing.add(name, "failed", without_name(name, explain(outcome.error)))
-                    if outcome.result:
-                        self._write(document, job.records(name, outcome.result))
+                    self._write(document, self._answers.add(name, outcome))
 
-    def _write(self, document: Document, records: list[Any]) -> None:
+    def _write(self, document: Document, records: list[tuple[Any, Quotes]]) -> None:
         with self._job.destination.writing():
             for record in records:
-                self._writer.write(document, record)
+                self._writer.write(document, *record)
             self._file.flush()
 
     def _prompts(self) -> Iterator[Prompt | Exception]:

@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from dripstone.cli.columns import Columns
 from dripstone.cli.documents import Document
+from dripstone.cli.quotes import Quotes, with_quote_columns
 from dripstone.output.serialise import as_json_text
 from dripstone.parsing.values import WrittenFloat
 
@@ -27,12 +28,12 @@ class Writer:
         self.file, self.columns = file, columns
         self.count = 0
 
-    def write(self, document: Document, record: Any) -> None:
-        for fields in self.columns.rows(record):
-            self._add(document, fields)
+    def write(self, document: Document, record: Any, quotes: Quotes) -> None:
+        for row in self.columns.rows(record, quotes):
+            self._add(document, *row)
             self.count += 1
 
-    def _add(self, document: Document, fields: dict[str, Any]) -> None:
+    def _add(self, document: Document, fields: dict[str, Any], quotes: Quotes) -> None:
         source, names = self.columns.names(fields)
         own = {
             names[name]: cell
@@ -40,7 +41,8 @@ class Writer:
             # A field that has both the name and the whole text of the document stands for it.
             if not cell == document.text == fields.get(name)
         }
-        self._write(as_json_text({source: document.source, **own, **fields}))
+        record = self.columns.with_evidence(fields, quotes)
+        self._write(as_json_text({source: document.source, **own, **record}))
 
     def _write(self, text: str) -> None:
         self.file.write(f"{text}\n")
@@ -64,20 +66,24 @@ class TableWriter(Writer):
         super().__init__(file, columns)
         self._fields: dict[str, Any] = dict.fromkeys(columns.fields)
         self._documents: list[Document] = []
+        self._quotes: list[Quotes] = []
         self._spool = tempfile.TemporaryFile(  # noqa: SIM115
             "w+", encoding="utf-8", errors="surrogatepass"
         )
 
-    def _add(self, document: Document, fields: dict[str, Any]) -> None:
+    def _add(self, document: Document, fields: dict[str, Any], quotes: Quotes) -> None:
         self._fields |= dict.fromkeys(fields)
         self._spool.write(f"{as_json_text(fields)}\n")
         self._documents.append(document)
+        self._quotes.append(quotes)
 
-    def _waiting(self) -> Iterator[tuple[Document, dict[str, Any]]]:
+    def _waiting(self) -> Iterator[tuple[Document, dict[str, Any], Quotes]]:
         with self._spool:
             self._spool.seek(0)
-            for document, line in zip(self._documents, self._spool, strict=False):
-                yield document, json.loads(line, parse_float=WrittenFloat)
+            for document, quotes, line in zip(
+                self._documents, self._quotes, self._spool, strict=False
+            ):
+                yield document, json.loads(line, parse_float=WrittenFloat), quotes
 
 
 class CsvWriter(TableWriter):
@@ -86,15 +92,20 @@ class CsvWriter(TableWriter):
     def close(self) -> None:
         source, names = self.columns.names(self._fields)
         writer = csv.writer(self.file, delimiter=self.delimiter)
-        writer.writerow(map(csv_cell, [source, *names.values(), *self._fields]))
-        for document, fields in self._waiting():
+        evidence = self.columns.evidence_name(self._fields)
+        header = [source, *names.values(), *with_quote_columns(self._fields, evidence)]
+        writer.writerow(map(csv_cell, header))
+        for document, fields, quotes in self._waiting():
+            cells = []
+            for name in self._fields:
+                cells += [fields.get(name), *(quotes.at(name).cells() if evidence else ())]
             # A cell from a CSV file is no more of a formula here than it was there.
             own = (document.cells.get(name) for name in names)
             writer.writerow(
                 [
                     csv_cell(document.source),
                     *(own if document.is_delimited else map(csv_cell, own)),
-                    *(csv_cell(fields.get(name)) for name in self._fields),
+                    *map(csv_cell, cells),
                 ]
             )
 

@@ -18,6 +18,7 @@ import xlsxwriter
 from dripstone.cli.columns import as_fields, fields_of, free, item_of
 from dripstone.cli.exits import FileError
 from dripstone.cli.outputs import TableWriter
+from dripstone.cli.quotes import Quotes, with_quote_columns
 from dripstone.output.serialise import as_json_text
 from dripstone.output.shapes import ANYTHING, Shape
 
@@ -32,15 +33,20 @@ Keys: TypeAlias = tuple[str, ...]
 @dataclass
 class Sheet:
     columns: dict[Keys, None] = field(default_factory=dict)
-    rows: list[tuple[str, int, dict[Keys, Any]]] = field(default_factory=list)
-    """The source, the parent's number and the cells."""
+    rows: list[tuple[str, int, dict[Keys, Any], Quotes]] = field(default_factory=list)
+    """The source, the parent's number, the cells and their quotations."""
     lists: dict[Keys, "Sheet"] = field(default_factory=dict)
 
     def add(
-        self, source: str, parent: int, values: Mapping[str, Any], shapes: Mapping[str, Shape]
+        self,
+        source: str,
+        parent: int,
+        values: Mapping[str, Any],
+        shapes: Mapping[str, Shape],
+        quotes: Quotes,
     ) -> None:
         cells: dict[Keys, Any] = {}
-        self.rows.append((source, parent, cells))
+        self.rows.append((source, parent, cells, quotes))
         for keys, value, shape in _flattened(values, shapes):
             item = item_of(shape)
             if not isinstance(value, list) and not (value is None and item):
@@ -49,8 +55,9 @@ class Sheet:
             inner = _columns_of(item or ANYTHING)
             if keys not in self.lists:
                 self.lists[keys] = Sheet.of(inner)
-            for each in value or ():
-                self.lists[keys].add(source, len(self.rows), as_fields(each), inner)
+            for at, each in enumerate(value or ()):
+                quoted = quotes.at(*keys, at).as_fields(each)
+                self.lists[keys].add(source, len(self.rows), as_fields(each), inner, quoted)
 
     @classmethod
     def of(cls, shapes: Mapping[str, Shape]) -> "Sheet":
@@ -65,8 +72,8 @@ class Sheet:
 class WorkbookWriter(TableWriter):
     def close(self) -> None:
         first, documents = Sheet.of(self.columns.fields), self._documents
-        for document, fields in self._waiting():
-            first.add(document.source, 0, fields, self.columns.fields)
+        for document, fields, quotes in self._waiting():
+            first.add(document.source, 0, fields, self.columns.fields, quotes)
         data = io.BytesIO()
         with xlsxwriter.Workbook(data, {"in_memory": True, "use_zip64": True}) as book:
             self._format = cache(lambda pattern: book.add_format({"num_format": pattern}))
@@ -80,6 +87,8 @@ class WorkbookWriter(TableWriter):
                 for column in sheet.columns:
                     name = ".".join(column)
                     names.append(free(name, names) if name in names else name)
+                evidence = self.columns.evidence_name(fields)
+                names[len(own) :] = with_quote_columns(names[len(own) :], evidence)
                 header = [free(name, names) for name in ("source", *ours)] + names
                 if len(sheet.rows) >= MAX_ROWS or len(header) > MAX_COLUMNS:
                     raise FileError(
@@ -91,10 +100,15 @@ class WorkbookWriter(TableWriter):
                     self._cell(page, 0, at, name, "The header")
                     page.set_column(at, at, min(max(len(name) + 2, 14), 40))
                 page.freeze_panes(1, 0)
-                for number, (source, parent, cells) in enumerate(sheet.rows, 1):
+                for number, (source, parent, cells, quotes) in enumerate(sheet.rows, 1):
                     row = [source, *[parent] * bool(keys), *[number] * bool(sheet.lists)]
                     row += [documents[number - 1].cells.get(name) for name in own]
-                    for at, value in enumerate([*row, *map(cells.get, sheet.columns)]):
+                    for column in sheet.columns:
+                        row += [
+                            cells.get(column),
+                            *(quotes.at(*column).cells() if evidence else ()),
+                        ]
+                    for at, value in enumerate(row):
                         self._cell(page, number, at, value, f"{source}: Its {header[at]}")
         self.file.buffer.write(data.getvalue())  # type: ignore[attr-defined]
 

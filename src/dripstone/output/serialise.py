@@ -10,6 +10,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from dripstone.output.output_type import OutputType
+from dripstone.output.shapes import Field, Record
 from dripstone.parsing.values import Json, WrittenFloat
 
 _encode = json.JSONEncoder(ensure_ascii=False).encode
@@ -20,6 +21,13 @@ def as_json_data(value: Any, output_type: OutputType, *, by_alias: bool | None =
     if output_type.shape.traits.is_plain_data:
         return value  # Pydantic would round its numbers to floats
     return output_type.adapter.dump_python(value, mode="json", by_alias=by_alias)
+
+
+def written_key(record: Record, field: Field, by_alias: bool | None) -> str:
+    """The key that `as_json_data` gives a field, which may not be the one it is read from."""
+    if by_alias is None:
+        by_alias = record._config.get("serialize_by_alias")
+    return (by_alias and field.core.get("serialization_alias")) or field.name
 
 
 def as_json_text(data: Json, indent: int | None = None) -> str:

@@ -5,6 +5,7 @@ script that calls one of the page's functions.
 """
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -65,6 +66,12 @@ class Folder:
         except OSError as error:
             cause = f"The review cannot be written to {self.index.parent}: {error.strerror}."
             raise ConfigurationError(cause, "choose another folder") from error
+
+
+def is_review(path: Path) -> bool:
+    """Whether it is a review's page, or the folder beside it."""
+    signed = {"index.html": path, "review-files": path / "review.css"}.get(path.name)
+    return signed is not None and os.access(signed, os.R_OK) and _is_signed(signed)
 
 
 def _is_signed(path: Path) -> bool:
