@@ -117,4 +117,6 @@ def _named(page: Page, name: str) -> Page:
     by = len(line)
     tables = [Table(each.start + by, each.header_end + by, each.end + by) for each in page.tables]
     text = line + page.text if page.text else line.rstrip()
-    return replace(page, text=text, tables=tables, label=f"attachment {name}")
+    inner = page.locate
+    locate = (lambda start, end: inner(start - by, end - by)) if inner else None
+    return replace(page, text=text, tables=tables, label=f"attachment {name}", locate=locate)

@@ -4,15 +4,17 @@ import io
 import math
 import os
 import threading
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, partial
 from statistics import median
 from typing import Any
 
 from PIL import Image as Pillow
 
-from dripstone.sources.content import Page, PageWriter
+from dripstone.sources.content import Edges, Page, PageWriter
 from dripstone.sources.pdf.layout import Layout
 from dripstone.sources.pdf.lines import Word
+from dripstone.sources.pdf.places import Places, Written, inked
 from dripstone.sources.picture import flattened
 
 Corners = list[tuple[float, float]]
@@ -21,23 +23,43 @@ Corners = list[tuple[float, float]]
 _LOCK = threading.Lock()  # the engine keeps state between its steps, and uses every core anyway
 
 
-def text_in(page: Page) -> str:
+def recognised(page: Page) -> Page:
     """All that a scanned page says, typed or not. Raises `ImportError` without the extra `ocr`."""
     assert page.scan is not None
     with _LOCK:
         engine = _engine()
         picture = flattened(Pillow.open(io.BytesIO(page.scan().data))).convert("RGB")
-        found = engine(picture, use_det=True, use_cls=True, use_rec=True)
+        found = engine(
+            picture,
+            use_det=True,
+            use_cls=True,
+            use_rec=True,
+            return_word_box=True,
+            return_single_char_box=True,
+        )
         if not getattr(found, "txts", None):
-            return page.text
+            return Page(page.text)
         boxes = _upright(found.boxes.tolist(), found.txts, picture)
-    writer = PageWriter()
-    Layout().write(writer, _words(boxes, found.txts))
+    writer, written = PageWriter(), Written()
+    Layout(written).write(writer, _words(boxes, found.txts))
+    places = Places(writer.page().text, written, partial(_edges_of, found, picture.size))
     # What was typed is exact, and a note's text is not in the picture at all.
     seen = "".join("".join(found.txts).split())
     missed = [line for line in page.text.splitlines() if "".join(line.split()) not in seen]
     writer.paragraph("\n".join(missed))
-    return writer.page().text
+    return Page(writer.page().text, locate=places)
+
+
+def _edges_of(found: Any, size: tuple[int, int], word: Word) -> Iterator[Edges]:
+    """Where the engine saw each character of a line. Failing that, each has the whole line."""
+    letters = found.word_results[word.order] if len(found.word_results) == len(found.txts) else ()
+    text = "".join(word.text.split())
+    boxes = [box for letter, _, box in letters for _ in letter.strip()]
+    for at in inked(text):
+        xs, ys = zip(
+            *(boxes[at] if len(boxes) == len(text) else found.boxes[word.order]), strict=True
+        )
+        yield min(xs) / size[0], min(ys) / size[1], max(xs) / size[0], max(ys) / size[1]
 
 
 def _upright(boxes: list[Corners], texts: list[str], picture: Pillow.Image) -> list[Corners]:

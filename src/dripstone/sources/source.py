@@ -131,12 +131,11 @@ class Source:
         with self._lock:
             if at not in self._recognised:
                 try:
-                    self._recognised[at] = replace(
-                        page, text=ocr.text_in(page), tables=(), scan=None
-                    )
+                    self._recognised[at] = ocr.recognised(page)
                 except ImportError:
                     return page
-            return self._recognised[at]
+            # What draws it is added here, since that may hold resources that cannot be pickled.
+            return replace(self._recognised[at], label=page.label, draw=page.scan)
 
     def _unreadable(self, scan: Page) -> PromptError:
         return PromptError(

@@ -48,7 +48,7 @@ def _placed(text: str, box: Box, angle: int, words: Sequence[Word]) -> Word:
     if beside:
         label = min(beside, key=lambda w: max(w.left - right, left - w.right, 0) + w.base - top)
         base, size = label.base, label.size
-    return Word(left, right, base, size, text, ADDED)
+    return Word(left, right, base, size, text, ADDED, box=box)
 
 
 def _text_of(annotation: Any, form: Any) -> str:

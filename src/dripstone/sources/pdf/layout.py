@@ -1,13 +1,15 @@
 """Writes positioned words as paragraphs and tables."""
 
 import re
-from collections import deque
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise, product
 
 from dripstone.sources.content import PageWriter, line_of
 from dripstone.sources.pdf.columns import regions_of
-from dripstone.sources.pdf.lines import Box, Line, Rules, Word, lines_of, mend_justified
+from dripstone.sources.pdf.lines import Box, Cell, Line, Rules, Word, lines_of, mend_justified
+from dripstone.sources.pdf.places import Written
 from dripstone.sources.pdf.tables import Column, columns_of, lines_up, rows_of, table_end
 
 _FIGURE = re.compile(r"(?<![^\W_])\d").search
@@ -16,17 +18,23 @@ _MOST_REMEMBERED = 20  # tables
 
 @dataclass(slots=True)
 class _Table:
-    columns: list[Column]
+    edges: Sequence[float]
+    """The left and the right of each column in turn."""
     header: list[str]
     page: int
 
 
+@dataclass(slots=True)
 class Layout:
-    """Takes a document's pages in order, since a table may go on after a break of any length."""
+    """Takes a document's pages in order, since a table may go on after a break of any length.
 
-    def __init__(self) -> None:
-        self._tables: deque[_Table] = deque(maxlen=_MOST_REMEMBERED)  # the latest first
-        self._page = 0
+    A shallow copy that is made before a page can later write that page again, exactly.
+    """
+
+    written: Written | None = None
+    """If it is a list, the words are added to it as they are written."""
+    _tables: tuple[_Table, ...] = ()  # the latest first
+    _page: int = 0
 
     def write(self, writer: PageWriter, words: Sequence[Word], ruled: Sequence[Box] = ()) -> None:
         rules = Rules(ruled)
@@ -45,6 +53,8 @@ class Layout:
                 texts = [cell.text for cell in line.cells]
                 text = line_of(texts) if len(texts) > 1 else texts[0]
                 writer.paragraph(text, "\n" if is_close else "\n\n")
+                if self.written is not None:
+                    self.written += _words(line, line.cells)
                 at, above = at + 1, line
 
     def _table(self, writer: PageWriter, lines: list[Line], rules: Rules) -> bool:
@@ -57,23 +67,33 @@ class Layout:
             is_cut = known.page == self._page - 1
             if not (is_cut or (has_figures and known.header and len(columns) > 2)):
                 continue
-            if continued := _continued(columns, known.columns, lines[0].size, 0.6 if is_cut else 1):
+            if continued := _continued(columns, known.edges, lines[0].size, 0.6 if is_cut else 1):
                 columns, header = continued, known.header
                 break
         if header is None and sum(len(line.cells) > 1 for line in lines) < 2:
             return False
-        rows = rows_of(lines, columns, rules)
+        by_line = rows_of(lines, columns, rules)
+        rows = [*by_line.values()]
         if header is None:
             header_rows = _header_rows(rows)
         else:
             # A new table in the same place shows itself by having names above its figures.
             is_named = _header_rows(rows) and any(_FIGURE(c) for row in rows for c in row)
             header_rows = _header_rows(rows) if is_named else int(rows[0] == header)
-        self._tables.appendleft(
-            _Table(columns, rows[0] if header_rows else header or [], self._page)
-        )
+        edges = array("d", [edge for column in columns for edge in (column.left, column.right)])
+        table = _Table(edges, rows[0] if header_rows else header or [], self._page)
+        self._tables = (table, *self._tables[: _MOST_REMEMBERED - 1])
         writer.table(rows, header_rows)
+        if self.written is not None:
+            for first, end in pairwise((*by_line, len(lines))):
+                for column, at in product(columns, range(first, end)):
+                    self.written += _words(lines[at], column.cells.get(at, []))
         return True
+
+
+def _words(line: Line, cells: list[Cell]) -> Written:
+    """A line is known by its first word, which lasts as long as the list that holds it."""
+    return [(id(line.cells[0].words[0]), word) for cell in cells for word in cell.as_read]
 
 
 def _header_rows(rows: list[list[str]]) -> int:
@@ -89,17 +109,17 @@ def _header_rows(rows: list[list[str]]) -> int:
 
 
 def _continued(
-    columns: list[Column], known: list[Column], size: float, share: float
+    columns: list[Column], edges: Sequence[float], size: float, share: float
 ) -> list[Column] | None:
     """The columns among those of an earlier table, empty ones kept, if this `share` line up."""
-    result = [Column(column.left, column.right) for column in known]
+    known, result = ([*map(Column, edges[::2], edges[1::2])] for _ in range(2))
     aligned = 0
     for column in columns:
         overlaps = [min(column.right, k.right) - max(column.left, k.left) for k in known]
         place = result[overlaps.index(max(overlaps))]
-        if sum(overlap > 0 for overlap in overlaps) > 1 or place.texts.keys() & column.texts:
+        if sum(overlap > 0 for overlap in overlaps) > 1 or place.cells.keys() & column.cells:
             return None
         aligned += max(overlaps) > column.right - column.left - 1 or lines_up(column, place, size)
-        place.texts |= column.texts
+        place.cells |= column.cells
         place.left, place.right = min(place.left, column.left), max(place.right, column.right)
     return result if aligned >= share * len(columns) and 2 * len(columns) >= len(known) else None

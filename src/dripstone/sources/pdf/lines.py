@@ -35,16 +35,18 @@ class Word:
     """When it was drawn."""
     is_spaced: bool = True
     """Whether a space is known to follow it."""
+    box: Box | None = None
+    """For a word that is `ADDED`: its field, in PDF's axes."""
 
 
 class Cell:
     """Words that stand close together on a line."""
 
-    __slots__ = ("left", "right", "text", "words")
+    __slots__ = ("as_read", "left", "right", "text", "words")
 
     def __init__(self, words: list[Word]) -> None:
         self.words, self.left, self.right = words, words[0].left, words[-1].right
-        self.text = words[0].text
+        self.text, self.as_read = words[0].text, words
         for before, word in pairwise(words):
             touches = -0.3 < (word.left - before.right) / word.size < 0.12
             is_joined = touches and not before.is_spaced and word.order != ADDED
@@ -56,7 +58,8 @@ class Cell:
         if "] [" in self.text:  # a phrase is marked once, not word by word
             self.text = _STRUCK_TWICE.sub(lambda m: m[0].replace("] [struck out:", ""), self.text)
         if not self.text.isascii() and _RIGHT_TO_LEFT(self.text):
-            self.text = " ".join(_from_the_right(words))
+            self.as_read = _from_the_right(words)
+            self.text = " ".join(word.text for word in self.as_read)
 
 
 @dataclass(slots=True)
@@ -173,12 +176,12 @@ def _is_break(before: Word, word: Word, gap: float) -> bool:
     return not (gap < 1.5 and is_next and is_prose and word.text[0].isalpha())
 
 
-def _from_the_right(words: list[Word]) -> list[str]:
+def _from_the_right(words: list[Word]) -> list[Word]:
     """Hebrew and Arabic words run leftward, but the Latin words among them do not."""
-    runs: list[list[str]] = [[]]
+    runs: list[list[Word]] = [[]]
     for word in words:
         if _RIGHT_TO_LEFT(word.text):
-            runs += [[word.text], []]
+            runs += [[word], []]
         else:
-            runs[-1].append(word.text)
-    return [text for run in reversed(runs) for text in run]
+            runs[-1].append(word)
+    return [word for run in reversed(runs) for word in run]

@@ -21,11 +21,8 @@ _MOST_LINES_IN_A_ROW = 12
 class Column:
     left: float
     right: float
-    texts: dict[int, str] = field(default_factory=dict)
+    cells: dict[int, list[Cell]] = field(default_factory=dict)
     """By the number of the line."""
-
-    def add(self, at: int, text: str) -> None:
-        self.texts[at] = f"{self.texts[at]} {text}" if at in self.texts else text
 
 
 def table_end(lines: list[Line], start: int) -> int:
@@ -103,7 +100,7 @@ def columns_of(lines: list[Line]) -> list[Column]:
             if last - first == 2 and _bridges(cell, *columns[first:last]):
                 other = columns.pop(first + 1)
                 columns[first].right = other.right
-                columns[first].texts |= other.texts
+                columns[first].cells |= other.cells
                 last -= 1
             if first >= last:
                 columns.insert(first, Column(cell.left, cell.right))
@@ -116,14 +113,14 @@ def columns_of(lines: list[Line]) -> list[Column]:
             elif last - first > 1 and (halves := _halves(cell, columns[first], columns[first + 1])):
                 cells += halves[::-1]
                 continue
-            columns[first].add(at, cell.text)
+            columns[first].cells.setdefault(at, []).append(cell)
     return _under_headers(columns, lines)
 
 
 def _bridges(cell: Cell, one: Column, other: Column) -> bool:
     """Whether a long number shows that short ones, set to the right, belong to the header."""
     is_flush = abs(cell.right - other.right) < 1
-    return is_flush and bool(AMOUNT(cell.text)) and not one.texts.keys() & other.texts
+    return is_flush and bool(AMOUNT(cell.text)) and not one.cells.keys() & other.cells
 
 
 def _overhang(cell: Cell, column: Cell | Column) -> list[Cell]:
@@ -153,34 +150,37 @@ def _under_headers(columns: list[Column], lines: list[Line]) -> list[Column]:
     """Joins a header to its values where, being aligned differently, they do not overlap."""
     amounts = (at for at, line in enumerate(lines[:5]) if any(AMOUNT(c.text) for c in line.cells))
     body = next(amounts, 1) or 1  # the first line below the header
-    bare = sum(min(column.texts) >= body for column in columns)
-    lone = [column for column in columns if max(column.texts) < body]
+    bare = sum(min(column.cells) >= body for column in columns)
+    lone = [column for column in columns if max(column.cells) < body]
     for column in lone:
-        at, last = columns.index(column), max(column.texts)
+        at, last = columns.index(column), max(column.cells)
         # The first column may hold the rows' names, which need no header.
         for near in (at - 1, at + 1) if at > 1 or bare == len(lone) else (at + 1, at - 1):
             if not 0 <= near < len(columns):
                 continue
             other = columns[near]
             left, right = min(column.left, other.left), max(column.right, other.right)
-            is_free = min(other.texts) > last or (last == body - 1 and last not in other.texts)
+            is_free = min(other.cells) > last or (last == body - 1 and last not in other.cells)
             if near == 0 and at + 1 < len(columns):
                 is_free &= column.left - other.right < 2 * (columns[at + 1].left - column.right)
             if (
                 is_free
-                and not other.texts.keys() & column.texts
+                and not other.cells.keys() & column.cells
                 and not any(left + 2 < wall < right - 2 for wall in lines[last].walls)
             ):
                 other.left, other.right = left, right
-                other.texts |= column.texts
+                other.cells |= column.cells
                 del columns[at]
                 break
     return columns
 
 
-def rows_of(lines: list[Line], columns: list[Column], rules: Rules) -> list[list[str]]:
-    """The cells' texts, with the lines of a wrapped cell joined."""
-    texts = [[column.texts.get(at, "") for column in columns] for at in range(len(lines))]
+def rows_of(lines: list[Line], columns: list[Column], rules: Rules) -> dict[int, list[str]]:
+    """The cells' texts, with the lines of a wrapped cell joined, by each row's first line."""
+    texts = [[""] * len(columns) for _ in lines]
+    for n, column in enumerate(columns):
+        for at, held in column.cells.items():
+            texts[at][n] = held[0].text if len(held) == 1 else " ".join(c.text for c in held)
     steps = [(b.base - a.base) / max(a.size, b.size) for a, b in pairwise(lines)]
     ruled = [rules.parts(a, b, b.cells[0].left + 1) for a, b in pairwise(lines)]
     unruled = [pair for pair, is_ruled in zip(pairwise(texts), ruled, strict=True) if not is_ruled]
@@ -192,10 +192,10 @@ def rows_of(lines: list[Line], columns: list[Column], rules: Rules) -> list[list
     )
     full = [step for step, row in zip(steps, texts[1:], strict=True) if row[0] and any(row[1:])]
     pitch = median(full or steps or [0])
-    rows = texts[:1]
+    rows, first = {0: texts[0]}, 0
     starts = _tall_rows(lines, texts)
     for at, cells in enumerate(texts[1:]):
-        row, step = rows[-1], steps[at]
+        row, step = rows[first], steps[at]
         filled = [n for n, text in enumerate(cells) if text]
         is_remainder = len(filled) < sum(map(bool, row)) and all(row[n] for n in filled)
         is_nearer_next = at + 1 < len(steps) and steps[at + 1] < 0.8 * step
@@ -223,9 +223,10 @@ def rows_of(lines: list[Line], columns: list[Column], rules: Rules) -> list[list
                 and not any(AMOUNT(row[n]) for n in filled)
             )
         if is_wrapped:
-            rows[-1] = [f"{a} {b}".strip() for a, b in zip(row, cells, strict=True)]
+            rows[first] = [f"{a} {b}".strip() for a, b in zip(row, cells, strict=True)]
         else:
-            rows.append(cells)
+            first = at + 1
+            rows[first] = cells
     return rows
 
 

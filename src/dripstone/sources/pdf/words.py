@@ -37,8 +37,7 @@ def words_on(
 ) -> dict[int, list[Word]]:
     """The words by the angle that they are written at, each group turned to be upright."""
     with closing(page.get_textpage()) as layer:
-        text = _characters(layer)
-        boxes = _ask(raw.FPDFText_GetLooseCharBox, layer, range(len(text)), "f", 4)
+        text, boxes = characters_on(layer)
         lefts, tops, rights, bottoms = boxes[::4], boxes[1::4], boxes[2::4], boxes[3::4]
         if covers:
             text = _uncovered(layer, text, boxes, covers)
@@ -179,14 +178,14 @@ def turned(box: Box, angle: int) -> Box:
     return min(xs), min(ys), max(xs), max(ys)
 
 
-def _characters(layer: pdfium.PdfTextPage) -> str:
-    """One character for each of PDFium's indexes."""
+def characters_on(layer: pdfium.PdfTextPage) -> tuple[str, "array[float]"]:
+    """One character for each of PDFium's indexes; and its left, top, right and bottom."""
     length = layer.count_chars()
     text: str = layer.get_text_range() if length else ""
-    if len(text) == length:
-        return text
-    codes = map(raw.FPDFText_GetUnicode, repeat(layer.raw), range(length))
-    return "".join(chr(code) if code < 0x110000 else UNKNOWN for code in codes)
+    if len(text) != length:
+        codes = map(raw.FPDFText_GetUnicode, repeat(layer.raw), range(length))
+        text = "".join(chr(code) if code < 0x110000 else UNKNOWN for code in codes)
+    return text, _ask(raw.FPDFText_GetLooseCharBox, layer, range(length), "f", 4)
 
 
 def _cleaned(word: str, is_unmapped: bool) -> str:
