@@ -37,16 +37,41 @@ class Conversation:
                 )
         if not any(self._parts):
             raise PromptError("The prompt is empty. Give the model something to work on.")
+        self.sources = [part for part in self._parts if isinstance(part, Source)]
+        self._made: tuple[Capabilities, list[Message]] | None = None
+
+    @property
+    def instructions(self) -> str:
+        """The prompt's own words."""
+        return "\n".join(part for part in self._parts if isinstance(part, str))
+
+    def shows_pictures(self, can: Capabilities) -> bool:
+        """Whether the model is given more to draw on than the sources' text."""
+        pages = (page for source in self.sources for page in source.pages)
+        has_media = any(isinstance(part, Image | Document) for part in self._parts)
+        return has_media or (can.images and any(page.scan for page in pages))
 
     def has_files_to_read(self, can: Capabilities) -> bool:
         """If so, `messages` is slow, and is not to be called on an event loop."""
+        if self._made and self._made[0] is can:
+            return False
         earlier = (p for each in self._history if type(each.content) is not str for p in each.parts)
-        return any(_is_to_be_read(part, can) for part in (*self._parts, *earlier))
+        return any(
+            not part.is_read if isinstance(part, Source) else _is_to_be_read(part, can)
+            for part in (*self._parts, *earlier)
+        )
 
     def messages(self, can: Capabilities) -> list[Message]:
         """With each file in a form that this model takes."""
         if isinstance(self._prompt, str) and not self._history:
             return [Message("user", self._prompt)]
+        if not (self._made and self._made[0] is can):
+            self._made = can, self._messages(can)
+        return [*self._made[1]]
+
+    def _messages(self, can: Capabilities) -> list[Message]:
+        for source in self.sources:
+            _ = source.reading  # here, since OCR is slow
         history = [
             each if type(each.content) is str else replace(each, content=_content(each.parts, can))
             for each in self._history

@@ -140,17 +140,16 @@ class Pool(Producer):
             return Outcome(index, error=prompt, prompt=prompt)
         try:
             conversation = Conversation((), prompt)
-            messages = await self._prepared.messages_of(conversation)
-            entry = self._journal and await self._journal.look_up(messages[0])
+            entry = self._journal and await self._journal.look_up(conversation)
             if entry and entry.result:
                 return Outcome(index, entry.result, from_journal=True, prompt=prompt)
-            run = Run(self._prepared, Conversation((), messages[0].content), self._options)
+            run = Run(self._prepared, conversation, self._options)
             result = await Stream[Any, Any](run).collect()
         except Exception as error:
             return Outcome(index, error=error, prompt=prompt)
         if self._journal and entry:
             try:
-                await self._journal.save(entry, result, run.data)
+                await self._journal.save(entry, result, run.data, run.quotations)
             except JournalError as error:  # this result is still good, but no more can be kept
                 self._stop(error)
         return Outcome(index, result, prompt=prompt)

@@ -6,6 +6,7 @@ for next (`requests`). It does no I/O of its own: judging is a function that it 
 """
 
 import re
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -15,17 +16,22 @@ from dripstone.corrections.beginning import Completion
 from dripstone.corrections.draft import Answer, Draft, Judgement
 from dripstone.corrections.edits import ABSENT, droppable_item, is_within, value_in, with_value
 from dripstone.corrections.homes import without_settled
+from dripstone.corrections.inquiry import invented_items, is_quotation, values_heard
 from dripstone.corrections.intent import WITHDRAW
 from dripstone.corrections.merge import Edits, Merge
-from dripstone.corrections.requests import MAX_SITES, RepairRequest
-from dripstone.corrections.sites import site_at, sites_of
+from dripstone.corrections.requests import MAX_MISSES, MAX_SITES, RepairRequest
+from dripstone.corrections.sites import Site, site_at, sites_of
+from dripstone.evidence.examiner import Examiner
 from dripstone.output.conform import Conformer
 from dripstone.output.output_type import OutputType
 from dripstone.output.shapes import Choice
 from dripstone.parsing.parser import ParserContext
 from dripstone.parsing.values import Json
+from dripstone.results import Evidence
 
 Judge: TypeAlias = Callable[[Json], Awaitable[Judgement]]
+
+MOST_ASKS = 2  # for the words that give a value
 
 _OUTSIDE = "This stood outside the list"
 _UNCLEAR = "Your answers disagree on whether this belongs"
@@ -37,15 +43,25 @@ class Ruling:
 
     data: Json = None
     output: Any = None
+    evidence: Evidence | None = None
     problems: tuple[Problem, ...] = ()
     repairs: tuple[Repair, ...] = ()
     unmendable: tuple[Problem, ...] = ()
     """The problems for which the model says that the source has no valid value."""
+    lacks_evidence: bool = False
+    """Whether some of the problems are values that are not in the source."""
+
+
+def _accepted(judgement: Judgement, repairs: tuple[Repair, ...] = ()) -> Ruling:
+    return Ruling(judgement.data, judgement.output, judgement.evidence, repairs=repairs)
 
 
 class Corrector:
-    def __init__(self, output: OutputType | None, parsing: ParserContext) -> None:
-        self._output, self._parsing = output, parsing
+    def __init__(
+        self, output: OutputType | None, parsing: ParserContext, examiner: Examiner | None
+    ) -> None:
+        self._output, self._parsing, self._examiner = output, parsing, examiner
+        self._asks: Counter[Path | None] = Counter()  # how often each miss has been asked about
         self._drop_invalid = self._has_rejected = False
         self._draft: Draft | None = None
         self._request: RepairRequest | None = None
@@ -71,6 +87,8 @@ class Corrector:
         else:
             ruling = await self._later(draft, answer.data, judge)
         self._has_rejected = True
+        if ruling.lacks_evidence and not ruling.unmendable:
+            ruling = await self._without_unsupported(ruling, judge, is_last)
         if ruling.problems and is_last and self._drop_invalid and not ruling.unmendable:
             return await self._without_invalid_items(ruling, judge)
         return ruling
@@ -86,12 +104,16 @@ class Corrector:
         questions = [Problem(*doubt) for doubt in draft.doubts.items()]
         around = {path[:n] for path in draft.doubts for n in range(len(path))}
         problems = [problem for problem in draft.problems if problem.path not in around]
-        sites = sites_of(questions + problems, draft.data, self._output.shape)
+        sites = sites_of(questions + problems, draft.data, self._output.shape, draft.misses)
         if sites is not None:
-            request = RepairRequest(draft, sites[:MAX_SITES], self._output.shapes)
+            asked = sites[: MAX_MISSES if draft.misses else MAX_SITES]
+            request = RepairRequest(draft, asked, self._output.shapes)
+            misses = [site.path for site in asked if site.miss]
+            self._asks.update(misses)
             is_small = len(sites) <= MAX_SITES and request.is_smaller_than_the_answer
             if (
                 draft.doubts
+                or misses
                 or is_new_model
                 or (last is None if self.last_call_failed else last or is_small)
             ):
@@ -102,7 +124,7 @@ class Corrector:
     async def _first(self, answer: Answer, judge: Judge) -> Ruling:
         judgement = await judge(answer.data)
         if not judgement.problems and not answer.outside:
-            return Ruling(judgement.data, judgement.output)
+            return _accepted(judgement)
         data, doubts = judgement.data, dict[Path, str]()
         if answer.outside:
             data, doubts = self._with_items(data, (), answer.outside)
@@ -122,7 +144,7 @@ class Corrector:
             if wrong.isdisjoint(path[:n] for n in range(item, len(path) + 1)):
                 return self._ruling(_departs(path))
         if not judgement.problems:
-            return Ruling(judgement.data, judgement.output)
+            return _accepted(judgement)
         ruling = self._keep(judgement, {}, ())
         # Only now has the beginning been judged. The reply may have mended what is wrong in it.
         if self._draft and completion.data != self._in_drafts_terms(draft, reply):
@@ -140,8 +162,9 @@ class Corrector:
             await judge(draft.data)  # so that the reader holds the draft's items again
             return self._ruling()
         repairs = (*merge.changes, *withdrawals)
+        self._asks = Counter({path and merge.moved(path): n for path, n in self._asks.items()})
         if not judgement.problems and not doubts:
-            return Ruling(judgement.data, judgement.output, (), repairs)
+            return _accepted(judgement, repairs)
         wanted = [s.path for s in self._request.sites.values()] if self._request else draft.named
         still_wrong = _problems_within(judgement, map(merge.moved, wanted))
         stuck = _problems_within(judgement, map(merge.moved, merge.stuck))
@@ -178,21 +201,33 @@ class Corrector:
         assert self._output is not None
         sites = self._request.sites if self._request else {}
         keys = reply.keys() if type(reply) is dict else set()
-        if not (keys and (keys <= sites.keys() or keys & sites.keys() & self._repair_keys)):
+        answered = [(site, reply[key]) for key, site in sites.items() if key in keys]
+        is_repair = keys <= sites.keys() or keys & sites.keys() & self._repair_keys
+        if not (answered and (is_repair or any(s.miss and is_quotation(a) for s, a in answered))):
             if keys & self._repair_keys:  # an answer to an earlier repair, which is not data
                 reply = {key: reply[key] for key in reply if key not in self._repair_keys}
             return Conformer(self._parsing).conform(reply, self._output.shape)
-        edits = Edits()
-        for key in keys & sites.keys():
-            site, inner = sites[key], edits
-            for step in site.path[:-1]:
-                inner = inner.setdefault(step, Edits())
-            conformer = Conformer(self._parsing, intercepted=site.intercepted)
-            value = conformer.conform(reply[key], site.shape)
+        values = {}
+        for site, answer in (each for each in answered if not each[0].miss):
+            value = self._conformed(answer, site)
             is_cleared = value is None and site.shape.takes_null and type(site.parent) is dict
-            if is_cleared and site.path in draft.doubts:
-                value = WITHDRAW  # asked whether it stays, this is a plain answer
-            inner[site.path[-1]] = value
+            # Asked whether it stays, null is a plain answer.
+            values[site.path] = WITHDRAW if is_cleared and site.path in draft.doubts else value
+        if self._examiner:
+            misses = [each for each in answered if each[0].miss]
+            values |= values_heard(misses, self._examiner, self._conformed)
+        return self._edits(draft, values)
+
+    def _conformed(self, value: Json, site: Site) -> Json:
+        return Conformer(self._parsing, intercepted=site.intercepted).conform(value, site.shape)
+
+    def _edits(self, draft: Draft, values: dict[Path, Json]) -> Json:
+        assert self._output is not None
+        if () in values:  # the answer is one plain value
+            return None if values[()] is WITHDRAW and self._output.shape.takes_null else values[()]
+        edits = Edits.of(values)
+        withdrawn = {path for path, value in values.items() if value is WITHDRAW}
+        edits.invented = invented_items(draft.misses, withdrawn)
         return edits
 
     def _merge(self, draft: Draft, reply: Json) -> Merge:
@@ -248,7 +283,7 @@ class Corrector:
                 doubts = doubts | added
                 problems = [problem for problem in problems if problem.path != stray.path]
         strays = [stray for stray in judgement.strays if not stray.items]
-        self._draft = Draft(data, problems, "whole", strays, doubts)
+        self._draft = Draft(data, problems, "whole", strays, doubts, judgement.misses or {})
         return replace(self._ruling(), repairs=repairs)
 
     def _with_items(
@@ -257,8 +292,7 @@ class Corrector:
         assert self._output is not None
         site = site_at(path, data, self._output.shape)
         assert site is not None
-        conformer = Conformer(self._parsing, intercepted=site.intercepted)
-        longer = conformer.conform([*site.before, *items], site.shape)
+        longer = self._conformed([*site.before, *items], site)
         doubts = {(*path, at): _OUTSIDE for at in range(len(site.before), len(longer))}
         return with_value(data, path, longer) if path else longer, doubts
 
@@ -283,7 +317,20 @@ class Corrector:
         draft, problems = self._draft, [*first]
         if draft and draft.state == "whole":
             problems += [*draft.problems, *(Problem(*doubt) for doubt in draft.doubts.items())]
-        return Ruling(self.kept, None, tuple(dict.fromkeys(problems)))
+        lacks_evidence = bool(draft and draft.misses)
+        return Ruling(
+            self.kept, problems=tuple(dict.fromkeys(problems)), lacks_evidence=lacks_evidence
+        )
+
+    async def _without_unsupported(self, ruling: Ruling, judge: Judge, is_last: bool) -> Ruling:
+        """Withdraw the values for which the model has been asked enough, and has had no words."""
+        draft, enough = self._draft, 1 if is_last else MOST_ASKS
+        assert draft is not None
+        spent = [path for path in draft.misses if self._asks[path] >= enough]
+        if not spent:
+            return ruling
+        later = await self._later(draft, self._edits(draft, dict.fromkeys(spent, WITHDRAW)), judge)
+        return replace(later, repairs=(*ruling.repairs, *later.repairs))
 
     async def _without_invalid_items(self, ruling: Ruling, judge: Judge) -> Ruling:
         draft = self._draft
@@ -302,7 +349,7 @@ class Corrector:
         if judgement.problems:
             return ruling
         drops = (Repair("withdrawn", item, value_in(draft.data, item), None) for item in outermost)
-        return Ruling(judgement.data, judgement.output, (), (*ruling.repairs, *drops))
+        return _accepted(judgement, (*ruling.repairs, *drops))
 
 
 def _problems_within(judgement: Judgement, places: Iterable[Path | None]) -> list[Problem]:

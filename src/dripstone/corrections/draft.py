@@ -6,8 +6,10 @@ from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from dripstone.attempts import Path, Problem
+from dripstone.evidence.examiner import Miss
 from dripstone.output.strays import Stray
 from dripstone.parsing.values import Json
+from dripstone.results import Evidence
 
 State: TypeAlias = Literal["whole", "broken", "disputed"]
 """How much of a reply could be read.
@@ -40,6 +42,9 @@ class Judgement:
     output: Any = None
     problems: Sequence[Problem] = ()
     strays: Sequence[Stray] = ()
+    evidence: Evidence | None = None
+    misses: Mapping[Path, Miss] | None = None
+    """The values that some of the problems say are not in the source."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ class Draft:
     strays: Sequence[Stray] = ()
     doubts: Mapping[Path, str] = field(default_factory=dict)
     """Values that the model must keep or withdraw in so many words, each with the reason."""
+    misses: Mapping[Path, Miss] = field(default_factory=dict)
 
     @cached_property
     def named(self) -> set[Path]:

@@ -17,6 +17,7 @@ A reply that changes nothing by these rules is merged again, `literally`: if all
 reorder a list or to leave something out, that may be the correction.
 """
 
+from collections.abc import Mapping, Set
 from typing import Any
 
 from dripstone.attempts import Path, Repair
@@ -24,8 +25,8 @@ from dripstone.corrections import intent
 from dripstone.corrections.draft import Draft
 from dripstone.corrections.edits import ABSENT, droppable_item, is_within
 from dripstone.corrections.pairing import fingerprint, pair_items, sure_pairs
-from dripstone.output.shapes import Array, Choice, Record, Shape
-from dripstone.parsing.values import Json, is_empty
+from dripstone.output.shapes import Array, Choice, Map, Record, Shape
+from dripstone.parsing.values import Json, is_empty, leaves
 
 _REMOVED: Any = object()  # a member that leaves its container
 _NO_VALUE: Any = object()  # a wrong value for which the source has no right one
@@ -34,11 +35,25 @@ _NO_VALUE: Any = object()  # a wrong value for which the source has no right one
 class Edits(dict[str | int, Any]):
     """A repair's values by their keys and indexes in the draft, which need no pairing."""
 
+    invented: Set[Path] = frozenset()
+    """Items of which nothing is in the source. They go if they cannot do without those values."""
+
+    @classmethod
+    def of(cls, values: Mapping[Path, Json]) -> "Edits":
+        edits = cls()
+        for path, value in values.items():
+            inner = edits
+            for step in path[:-1]:
+                inner = inner.setdefault(step, cls())
+            inner[path[-1]] = value
+        return edits
+
 
 class Merge:
     def __init__(
         self, draft: Draft, reply: Json, root: Shape, drop_invalid: bool, literally: bool = False
     ) -> None:
+        self._invented = reply.invented if type(reply) is Edits else frozenset[Path]()
         self._draft, self._drop_invalid, self._literally = draft, drop_invalid, literally
         self._new_indexes: dict[Path, dict[int, int]] = {}
         # All of these paths are the draft's. `moved` gives their places in `data`.
@@ -53,6 +68,7 @@ class Merge:
         self.on_trial: list[Path] = []
         """Where values that had passed were removed or reordered, to cure an error around them."""
         data = self._value(draft.data, reply, root, (), False)
+        self.stuck += [()] * (data is _NO_VALUE and () in draft.misses)
         self.data = draft.data if data is _REMOVED or data is _NO_VALUE else data
 
     def moved(self, path: Path) -> Path | None:
@@ -156,6 +172,7 @@ class Merge:
                 is_required = field is not None and field.required
                 # What one arm of a union requires, another may do without.
                 may_go = after is _REMOVED and (not is_required or type(shape) is Choice)
+                may_go |= type(record) is Map and place in draft.misses
                 if may_go or (field and not is_required):
                     after = ABSENT
                 elif child.takes_null:
@@ -270,7 +287,10 @@ class Merge:
             self.stuck += [place] * (item is _NO_VALUE)
             item = old
         is_stuck = len(self.stuck) > first_stuck
-        if is_stuck and self._drop_invalid and not is_tuple and droppable_item(place) == place:
+        may_drop = is_stuck and self._drop_invalid
+        if place in self._invented:
+            may_drop = is_stuck or next(leaves(item), None) is None
+        if may_drop and not is_tuple and droppable_item(place) == place:
             del self.stuck[first_stuck:], self.changes[first_change:]
             item = _REMOVED
         if item is _REMOVED:

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic_core import core_schema, to_json
 
 from dripstone.attempts import Path, Problem, clip, dotted
+from dripstone.corrections import inquiry
 from dripstone.corrections.draft import Draft
 from dripstone.corrections.edits import ABSENT, value_in
 from dripstone.corrections.passages import Passages
@@ -18,6 +19,7 @@ from dripstone.output.shapes import Shapes
 from dripstone.parsing.values import Json
 
 MAX_SITES = 64  # past this the request is no longer small, and the fault is systematic
+MAX_MISSES = 256  # a long list may well have a derived value in every item
 MAX_LISTED = 20
 LONG = 120  # characters, from which a schema or a message is given once and then referred to
 
@@ -40,7 +42,7 @@ class RepairRequest:
             self.sites[f"{key}-{len(self.sites)}" if key in self.sites else key] = site
 
     def _label(self, path: Path) -> str:
-        return dotted(("items", *path) if type(self._data) is list else path)
+        return dotted(("items", *path) if type(self._data) is list else path) or "answer"
 
     @property
     def is_smaller_than_the_answer(self) -> bool:
@@ -58,7 +60,9 @@ class RepairRequest:
         )
         _share_repeated(schema)
         for key, site in self.sites.items():
-            if self._may_withdraw(site):
+            if site.miss:
+                schema["properties"][key] = inquiry.schema_for(site.miss, schema["properties"][key])
+            elif self._may_withdraw(site):
                 schema["properties"][key] = {"anyOf": [schema["properties"][key], _WITHDRAW_SCHEMA]}
         return schema
 
@@ -67,7 +71,7 @@ class RepairRequest:
         is_list_field = type(site.before) is list and site.before and type(site.parent) is dict
         if is_list_field and site.shape.takes_kind_of(site.before):
             return site.path in self._doubts
-        return site.within_optional
+        return site.within_optional and not site.miss
 
     def feedback(self, source: str, schema: str) -> str:
         """What to tell the model. `source` is the prompt's text, which is quoted where it helps.
@@ -77,6 +81,8 @@ class RepairRequest:
         lead = "Some values in your answer are wrong."
         if any(map(self._may_withdraw, self.sites.values())):
             lead += ' Only if the source has no valid value for one, give {"withdraw": true}.'
+        if any(site.miss for site in self.sites.values()):
+            lead += f" {inquiry.LEAD}"
         lines = [f"The next reply has its own schema: {schema}\n", lead] if schema else [lead]
         passages = Passages(source)
         messages = ((key, "; ".join(site.messages)) for key, site in self.sites.items())
@@ -90,7 +96,7 @@ class RepairRequest:
             if at < MAX_LISTED and (passage := self._passage(site, passages)):
                 lines.append(f"The source says: {json.dumps(passage, ensure_ascii=False)}")
             lines.append(_question(site))
-        form = ", ".join(f'"{key}": <{_name(site)}>' for key, site in self.sites.items())
+        form = ", ".join(f'"{key}": {_form(site)}' for key, site in self.sites.items())
         return "\n".join([*lines, f"\nReply as {{{form}}}"])
 
     def _passage(self, site: Site, passages: Passages) -> str | None:
@@ -110,10 +116,20 @@ def _siblings(site: Site) -> dict[str, Json]:
 
 
 def _name(site: Site) -> str:
-    return clip(step, 60) if isinstance(step := site.path[-1], str) else "item"
+    step = site.path[-1] if site.path else "answer"
+    return clip(step, 60) if isinstance(step, str) else "item"
+
+
+def _form(site: Site) -> str:
+    return inquiry.form_for(site.miss, _name(site)) if site.miss else f"<{_name(site)}>"
 
 
 def _question(site: Site) -> str:
+    if site.miss:
+        is_in_item = site.item is not None and type(site.parent) is dict and len(site.parent) > 1
+        whose = f" of {_brief(_siblings(site), 400)}" if is_in_item else ""
+        subject = "it" if type(site.parent) is list else f"the {_name(site)}{whose}"
+        return inquiry.question_for(site.miss, subject)
     if type(site.parent) is dict and type(site.before) not in (dict, list):
         return f"What is the {_name(site)} of {_brief(_siblings(site), 400)}?"
     return f"What should it be, in place of {_brief(site.before, 400)}?"

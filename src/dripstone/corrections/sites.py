@@ -1,11 +1,12 @@
 """The values that a repair asks for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from dripstone.attempts import Path, Problem
 from dripstone.corrections.edits import ABSENT
+from dripstone.evidence.examiner import Miss
 from dripstone.output.shapes import Array, Choice, Map, Record, Shape
 from dripstone.parsing.values import Json
 
@@ -29,17 +30,22 @@ class Site:
     intercepted: bool = False
     """Whether a validator further out sees it first."""
     messages: list[str] = field(default_factory=list)
+    miss: Miss | None = None
+    """Set if what is wrong with it is that it is not in the source."""
 
 
-def sites_of(problems: Sequence[Problem], data: Json, root: Shape) -> list[Site] | None:
+def sites_of(
+    problems: Sequence[Problem], data: Json, root: Shape, misses: Mapping[Path, Miss]
+) -> list[Site] | None:
     """In the problems' order. None if one is about the whole answer, or cannot be placed."""
     sites: dict[Path, Site] = {}
     for problem in sorted(problems, key=lambda problem: len(problem.path)):
         path = problem.path
         outer = (sites[path[:n]] for n in range(len(path) + 1) if path[:n] in sites)
         site = next(outer, None) or site_at(path, data, root)
-        if site is None or not path:
+        if site is None or not (path or path in misses):
             return None
+        site.miss = misses.get(site.path)
         sites.setdefault(site.path, site).messages.append(
             str(Problem(path[len(site.path) :], problem.message))
         )

@@ -1,1 +1,7 @@
-"""Finds each value of an answer in its source, in whatever spelling it has there."""
+"""Promise 12: each value of an answer is found in its source, in whatever spelling it has there.
+
+`claims` lists the values that need evidence. `corpus` finds every place that spells one, with the
+help of `texts`, `numbers` and `dates`. `placing` picks the place that belongs to its record.
+A value with no place is a miss, and the model is asked for the words that give it: `quotations`
+says what those words make of the value. `examiner` puts these steps together.
+"""

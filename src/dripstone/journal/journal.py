@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dripstone.attempts import Attempt, Usage
+from dripstone.evidence.examiner import Quotation
 from dripstone.journal.defaults import restore_generated
 from dripstone.journal.keys import Keys
 from dripstone.journal.records import Record, read_record, write_record
@@ -14,8 +15,9 @@ from dripstone.model import RunContext
 from dripstone.output.conform import Conformer
 from dripstone.parsing.parser import ParserContext
 from dripstone.parsing.values import Json, leaves, spelling
-from dripstone.readers.judge import Rules
-from dripstone.results import RunResult
+from dripstone.prompts import Conversation
+from dripstone.readers.judge import Rules, as_one_list
+from dripstone.results import Evidence, RunResult
 from dripstone.run.options import RunOptions
 from dripstone.run.prepared import PreparedAgent
 
@@ -41,7 +43,7 @@ class Journal:
         self._keys = Keys(prepared, options, stated_key)
         self._settings, self._options = prepared.settings, options
         self._pricings = {m.settings.model: m.pricing for m in (prepared, *prepared.fallbacks)}
-        self._rules = Rules(prepared.output, prepared.checks, options.validation_context)
+        self._prepared = prepared
 
     async def open(self) -> None:
         await self._store.open()
@@ -49,7 +51,8 @@ class Journal:
     def close(self) -> None:
         self._store.close()
 
-    async def look_up(self, prompt: Message) -> Entry:
+    async def look_up(self, conversation: Conversation) -> Entry:
+        (prompt,) = await self._prepared.messages_of(conversation)
         store, key = self._store, self._keys.of(prompt)
         occurrence = await store.count_occurrence(key)
         record = read_record(await store.find(key, occurrence))
@@ -59,17 +62,24 @@ class Journal:
             if found and not found.compares_objects:
                 record = found
                 await store.move(plain, key, occurrence)
-        return Entry(key, occurrence, await self._replayed(record, prompt) if record else None)
+        if record is None:
+            return Entry(key, occurrence, None)
+        rules = self._prepared.rules(conversation, self._options)
+        return Entry(key, occurrence, await self._replayed(record, prompt, rules))
 
-    async def save(self, entry: Entry, result: RunResult[Any], data: Json) -> None:
-        output = self._rules.output
+    async def save(
+        self, entry: Entry, result: RunResult[Any], data: Json, quotations: list[Quotation]
+    ) -> None:
+        output = self._prepared.output
         has_generated = output is not None and output.shape.traits.generates_defaults
-        record = write_record(result, data, self._settings.drop_invalid, has_generated)
+        record = write_record(result, data, quotations, self._settings.drop_invalid, has_generated)
         await self._store.save(entry.key, entry.occurrence, record)
 
-    async def _replayed(self, record: Record, prompt: Message) -> RunResult[Any] | None:
+    async def _replayed(
+        self, record: Record, prompt: Message, rules: Rules
+    ) -> RunResult[Any] | None:
         """The stored answer, put through today's validators and checks. None if it fails them."""
-        many, output = self._options.many, self._rules.output
+        many, output = self._options.many, rules.output
         answer = record.answer
         if record.may_lack_items and not self._settings.drop_invalid:
             return None
@@ -81,20 +91,23 @@ class Journal:
             answer = record.answer_with_numbers
         limits = self._settings.limits
         context = RunContext(self._options.deps, len(record.attempts), limits)
-        values, parsing = [], ParserContext(limits)
+        judged, parsing = [], ParserContext(limits)
+        if rules.examiner:
+            for quotation in record.quotations:
+                rules.examiner.remember(quotation)
         for written in answer if many else [answer]:
             conformer = Conformer(parsing)
             data = conformer.conform(written, output.shape if output else None)
-            judgement = await self._rules.judge(data, context, conformer.needs_audit)
-            if judgement.problems:
+            judged.append(await rules.judge(data, context, conformer.needs_audit))
+            if judged[-1].problems:
                 return None
-            values.append(judgement.output)
-        value = values if many else values[0]
+        judgement = as_one_list(judged) if many else judged[0]
+        value, evidence = judgement.output, judgement.evidence or Evidence()
         if output and output.shape.traits.generates_defaults:
             restore_generated(value, record.snapshot, {*map(spelling, leaves(answer))})
         attempts = [*map(self._priced, record.attempts)]
         usage = sum((each.usage for each in attempts), Usage())
-        return RunResult(value, usage, attempts, [prompt, *record.turns])
+        return RunResult(value, usage, attempts, [prompt, *record.turns], evidence)
 
     def _priced(self, attempt: Attempt) -> Attempt:
         model = attempt.model or self._settings.model  # release 0.1.0 had no other

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from dripstone.attempts import Attempt, Problem, Repair, ToolCall, Usage
+from dripstone.evidence.examiner import Quotation
 from dripstone.journal.snapshot import snapshot
 from dripstone.messages import Message, Replay
 from dripstone.parsing.values import Json, WrittenFloat
@@ -33,6 +34,8 @@ class Record:
     """The output's state, from which its generated defaults are restored."""
     attempts: list[Attempt]
     turns: list[Message]
+    quotations: list[Quotation]
+    """With these, a search finds the same evidence again."""
     may_lack_items: bool
     compares_objects: bool
     """Whether its key covers the provider and other objects. Those of release 0.1.0 do not."""
@@ -54,7 +57,11 @@ class Record:
 
 
 def write_record(
-    result: RunResult[Any], data: Json, drop_invalid: bool, with_snapshot: bool
+    result: RunResult[Any],
+    data: Json,
+    quotations: list[Quotation],
+    drop_invalid: bool,
+    with_snapshot: bool,
 ) -> str:
     record = {
         "answer": data,
@@ -83,6 +90,8 @@ def write_record(
             for each in result.history[1:]
         ],
     }
+    if quotations:
+        record["quotations"] = quotations
     if with_snapshot:
         record["snapshot"] = snapshot(result.output)
     return _encode(record).decode()
@@ -129,6 +138,7 @@ def _record_of(record: Json) -> Record:
         record.get("snapshot"),
         attempts,
         turns,
+        [Quotation(tuple(field), *rest) for field, *rest in record.get("quotations", ())],
         may_lack_items,
         compares_objects="drop_invalid" in record,
     )

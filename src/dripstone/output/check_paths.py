@@ -1,13 +1,21 @@
-"""A check sees the validated output, so its `path` has to be traced back to the JSON."""
+"""Paths in the validated output and paths in its JSON, which validators may set apart.
 
+A check's `path` is traced back to the JSON, and the paths of evidence forward to the output.
+"""
+
+from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from pydantic_core import to_jsonable_python
 
 from dripstone.attempts import Path
 from dripstone.output.shapes import Array, Map, Record, Shape
 from dripstone.parsing.values import Json, leaves, spelling
+
+Moves: TypeAlias = "dict[str | int, tuple[str | int | None, Moves]]"
+
+_MOST_RIVALS = 200  # of the items that have one value, which keeps the pairing linear
 
 
 def path_in_data(path: Path, output: Any, data: Json, root: Shape) -> Path:
@@ -42,9 +50,7 @@ def path_in_data(path: Path, output: Any, data: Json, root: Shape) -> Path:
         assert container is not None
         steps.append(key)
         shape, data = container.child(key), data.get(key) if type(data) is dict else data[key]
-        output = (
-            output.get(step) if isinstance(output, Mapping) else getattr(output, str(step), None)
-        )
+        output = _member(output, step)
     return tuple(steps)
 
 
@@ -55,19 +61,80 @@ def _is_root_model(output: Any) -> bool:
 def _index_in_data(
     index: int, items: list[Any], data: list[Json], may_have_moved: bool
 ) -> int | None:
-    """A validator may sort or filter a list. The item is then known by its values."""
     if not may_have_moved:
         return index % len(data) if -len(data) <= index < len(data) else None
-    if not -len(items) <= index < len(items):
-        return None
-    index %= len(items)
-    wanted = _values_of(to_jsonable_python(items[index], fallback=str))
-    scores = [(len(wanted & own), -len(own - wanted)) for own in map(_values_of, data)]
-    top = max(scores, default=(0, 0))
-    best = [at for at, score in enumerate(scores) if score == top]
-    if not top[0] or any(data[at] != data[best[0]] for at in best):
-        return 0 if len(data) == 1 else None
-    return index if index in best else best[0]
+    return _origins(items, data)[index] if -len(items) <= index < len(items) else None
+
+
+def _origins(items: list[Any], data: list[Json]) -> list[int | None]:
+    """A validator may sort or filter a list. Each item's index in the data is told by value."""
+    written = [*map(_values_of, data)]
+    holders = defaultdict(list)
+    for at, values in enumerate(written):
+        for value in values:
+            holders[value].append(at)
+    origins: list[int | None] = []
+    used: set[int | None] = set()
+    for index, item in enumerate(to_jsonable_python(items, fallback=str)):
+        wanted, origin = _values_of(item), None
+        if len(data) == 1 or (index < len(data) and written[index] == wanted and index not in used):
+            origin = min(index, len(data) - 1)
+        elif known := sorted((holders[each] for each in wanted if each in holders), key=len):
+            rivals = sorted({at for each in known[:3] for at in each[:_MOST_RIVALS]})
+            scores = [(len(wanted & written[at]), -len(written[at] - wanted)) for at in rivals]
+            top = max(scores)
+            best = [at for at, score in zip(rivals, scores, strict=True) if score == top]
+            if all(data[at] == data[best[0]] for at in best):
+                origin = min(best, key=lambda at: (at in used, at != index))
+        origins.append(origin)
+        used.add(origin)
+    return origins
+
+
+def moves_in(output: Any, data: Json, shape: Shape | None, has_code: bool = False) -> Moves:
+    """For each step from the data, its step in the output and the moves under that.
+
+    Only lists and the objects on the way to them are given. Steps are Python names and indexes.
+    """
+    container = shape.closest(data) if shape and type(data) in (dict, list) else None
+    if shape is None or container is None:
+        return {}
+    has_code |= shape.has_code or any(each.has_code for each in shape.choices)
+    output = getattr(output, "root", output) if _is_root_model(output) else output
+    moves: Moves = {}
+    if type(data) is dict:
+        for key, member in data.items():
+            if type(member) in (dict, list):
+                field = container.by_key.get(key) if type(container) is Record else None
+                name = field.name if field else key
+                inner = moves_in(_member(output, name), member, container.child(key), has_code)
+                moves[name] = name, inner
+    elif isinstance(output, list | tuple):
+        origins = _origins([*output], data) if has_code else [*range(len(data))]
+        # An item that a validator has changed beyond recognition is taken to have stayed.
+        is_in_order = all(origin in (None, at) for at, origin in enumerate(origins))
+        if is_in_order and len(output) == len(data):
+            origins = [*range(len(data))]
+        moves = {at: (None, {}) for at in range(len(data))}
+        for at, (origin, item) in enumerate(zip(origins, output, strict=False)):
+            if origin is not None:
+                moves[origin] = at, moves_in(item, data[origin], container.child(origin), has_code)
+    return moves
+
+
+def moved(path: Path, moves: Moves) -> Path | None:
+    """None if a validator took that item out."""
+    steps = []
+    for step in path:
+        now, moves = moves.get(step, (step, {}))
+        if now is None:
+            return None
+        steps.append(now)
+    return tuple(steps)
+
+
+def _member(output: Any, step: str | int) -> Any:
+    return output.get(step) if isinstance(output, Mapping) else getattr(output, str(step), None)
 
 
 def _values_of(item: Json) -> set[str]:

@@ -20,6 +20,8 @@ class Traits:
             for node in nodes
         )
         """Whether validating the same answer twice may give another id or time."""
+        self.has_code = self.generates_defaults or any(k.startswith("function-") for k in kinds)
+        """Whether the output may differ from the JSON, say in the order of a list."""
         runs_first = bool(kinds & {"function-before", "function-wrap"})
         self.intercepts_decimals = runs_first and "decimal" in kinds
         is_strict = any(node.get("strict") is True for node in nodes)

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from dripstone.attempts import Problem
 from dripstone.corrections.draft import Answer, Judgement
 from dripstone.corrections.requests import MAX_SITES
 from dripstone.events import Delta, Item
 from dripstone.model import RunContext
 from dripstone.output.conform import Conformer
 from dripstone.output.output_type import OutputType
-from dripstone.output.strays import Stray
 from dripstone.parsing.expected import Expected
 from dripstone.parsing.values import Json
+from dripstone.readers.judge import as_one_list
 from dripstone.readers.reader import ReaderSetup, ReplyReader
+from dripstone.results import Evidence
 
 
 class ItemReader(ReplyReader):
@@ -44,6 +44,7 @@ class ItemReader(ReplyReader):
         self._source = source
         self._judged = []
         self._failures = 0
+        self._rules.start_over()
 
     async def restart(self) -> None:
         await super().restart()
@@ -71,10 +72,12 @@ class ItemReader(ReplyReader):
             data = conformer.conform(source[index], self._item)
             if self._passed and (equal := self._passed.get(repr(data))):
                 judgement = equal.popleft()
+                if (again := self._rules.examined(judgement)).evidence != judgement.evidence:
+                    judgement = again  # an item before it has changed, and so have the free places
             else:
                 judgement = await self._rules.judge(data, self._context, conformer.needs_audit)
             judged.append(judgement)
-            self._failures += bool(judgement.problems)
+            self._failures += len(judgement.problems) > len(judgement.misses or ())
             if index < len(self._shown) and self._shown[index] is not judgement:
                 await self._withdraw()
             await self._deliver()
@@ -84,7 +87,9 @@ class ItemReader(ReplyReader):
         judged, shown = self._judged, self._shown
         while len(shown) < len(judged) and not (item := judged[len(shown)]).problems:
             shown.append(item)
-            await self._channel.put(Delta(self._context.attempt, Item(len(shown) - 1, item.output)))
+            if self._channel.wanted:
+                told = Item(len(shown) - 1, item.output, item.evidence or Evidence())
+                await self._channel.put(Delta(self._context.attempt, told))
 
     async def _withdraw(self) -> None:
         self._shown = []
@@ -105,7 +110,7 @@ class ItemReader(ReplyReader):
         if type(answer.data) is not list:
             fault = answer.fault or 'The answer must be {"items": [...]}, with an array.'
             return Answer(None, "disputed", fault)
-        return replace(answer, problems=self._problems())
+        return replace(answer, problems=as_one_list(self._judged).problems)
 
     async def judge(self, data: Json) -> Judgement:
         if data is not self._source:
@@ -114,21 +119,4 @@ class ItemReader(ReplyReader):
         if len(self._shown) > len(data):
             await self._withdraw()
             await self._deliver()
-        data = [item.data for item in self._judged]
-        if self._failures:
-            return Judgement(data, None, self._problems(), self._strays())
-        return Judgement(data, [item.output for item in self._judged])
-
-    def _problems(self) -> list[Problem]:
-        return [
-            Problem((index, *problem.path), problem.message)
-            for index, item in enumerate(self._judged)
-            for problem in item.problems
-        ]
-
-    def _strays(self) -> list[Stray]:
-        return [
-            replace(stray, path=(index, *stray.path), homes=[(index, *at) for at in stray.homes])
-            for index, item in enumerate(self._judged)
-            for stray in item.strays
-        ]
+        return as_one_list(self._judged)

@@ -1,19 +1,21 @@
-"""Validation and the user's checks, for an answer or for one item of a list."""
+"""Validation, evidence and the user's checks, for an answer or for one item of a list."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dripstone.attempts import Problem, clip
 from dripstone.corrections.draft import Judgement
 from dripstone.errors import ConfigurationError, ModelRetry
+from dripstone.evidence.examiner import Examiner
 from dripstone.functions import Function
 from dripstone.messages import Message
 from dripstone.model import RunContext
-from dripstone.output.check_paths import path_in_data
+from dripstone.output.check_paths import moved, moves_in, path_in_data
 from dripstone.output.output_type import OutputType
 from dripstone.output.validation import Invalid
 from dripstone.parsing.values import Json
+from dripstone.results import Evidence
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +25,14 @@ class Rules:
     output: OutputType | None
     checks: Sequence[Function]
     validation_context: Any
+    examiner: Examiner | None = None
+    """There is one if the prompt has a source."""
+    is_for_items: bool = False
+
+    def start_over(self) -> None:
+        """What is judged next is another answer, or the first item of one."""
+        if self.examiner:
+            self.examiner.start_over()
 
     async def judge(self, data: Json, context: RunContext, audit: bool = False) -> Judgement:
         """`data` has been conformed, and `audit` is what the conformer advised."""
@@ -32,8 +42,9 @@ class Rules:
             else:
                 value = self.output.validate(data, self.validation_context, audit)
         except Invalid as invalid:
-            return Judgement(data, None, invalid.problems, invalid.strays)
-        for check in self.checks:
+            return self.examined(Judgement(data, None, invalid.problems, invalid.strays))
+        judgement = self.examined(Judgement(data, value))
+        for check in () if judgement.problems else self.checks:
             try:
                 if _rejects(await check(context, value), value, check):
                     raise ModelRetry(f"It fails the check {check.name}. {check.doc}".strip())
@@ -42,7 +53,23 @@ class Rules:
                     path_in_data(retry.path, value, data, self.output.shape) if self.output else ()
                 )
                 return Judgement(data, None, [Problem(path, clip(str(retry), 2000))])
-        return Judgement(data, value)
+        return judgement
+
+    def examined(self, judgement: Judgement) -> Judgement:
+        """With the places of its values, and a problem for each that has none."""
+        if self.examiner is None or self.output is None:
+            return judgement
+        data, shape, wrong = judgement.data, self.output.shape, judgement.problems
+        evidence, misses = self.examiner.examine(
+            data, shape, self.is_for_items, {problem.path for problem in wrong}
+        )
+        if wrong or misses:
+            problems = [*wrong, *(Problem(path, miss.message) for path, miss in misses.items())]
+            return Judgement(data, None, problems, judgement.strays, None, misses)
+        if shape.traits.has_code and (moves := moves_in(judgement.output, data, shape)):
+            paths = ((moved(path, moves), span) for path, span in evidence.items())
+            evidence = Evidence((path, span) for path, span in paths if path is not None)
+        return Judgement(data, judgement.output, evidence=evidence)
 
 
 def _rejects(returned: Any, value: Any, check: Function) -> bool:
@@ -56,3 +83,19 @@ def _rejects(returned: Any, value: Any, check: Function) -> bool:
             f"The check {check.name} returned a {type(returned).__name__}, which is neither true "
             "nor false. Return one boolean, as .all() or .any() gives, or raise ModelRetry."
         ) from error
+
+
+def as_one_list(items: Sequence[Judgement]) -> Judgement:
+    """What the judgements of a list's items come to."""
+    data, numbered = [item.data for item in items], [*enumerate(items)]
+    if not any(item.problems for item in items):
+        spans = (((at, *p), s) for at, item in numbered for p, s in (item.evidence or {}).items())
+        return Judgement(data, [item.output for item in items], evidence=Evidence(spans))
+    problems = [Problem((at, *p.path), p.message) for at, item in numbered for p in item.problems]
+    strays = [
+        replace(stray, path=(at, *stray.path), homes=[(at, *home) for home in stray.homes])
+        for at, item in numbered
+        for stray in item.strays
+    ]
+    misses = {(at, *p): miss for at, item in numbered for p, miss in (item.misses or {}).items()}
+    return Judgement(data, None, problems, strays, None, misses)

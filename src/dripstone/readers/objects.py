@@ -98,6 +98,7 @@ class ObjectReader(PreviewingReader):
     async def judge(self, data: Json) -> Judgement:
         conformer = Conformer(self._parsing, self._expected.nulls_omit)
         conformed = conformer.conform(data, self._shape)
+        self._rules.start_over()
         judgement = await self._rules.judge(conformed, self._context, conformer.needs_audit)
         if judgement.problems:
             self._rejected = judgement

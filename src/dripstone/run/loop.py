@@ -1,10 +1,9 @@
 """The run: call the model, then run its tools, ask for a correction, or accept the answer."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from dripstone.attempts import Problem, ToolCall, clip
+from dripstone.attempts import ToolCall, clip
 from dripstone.corrections.corrector import Corrector, Ruling
 from dripstone.corrections.edits import droppable_item
 from dripstone.corrections.requests import listed
@@ -18,17 +17,17 @@ from dripstone.errors import (
     Use,
 )
 from dripstone.events import Reset, ResetReason
+from dripstone.evidence.examiner import Quotation
 from dripstone.messages import Message
 from dripstone.model import ModelResponse, RunContext
 from dripstone.parsing.parser import ParserContext
 from dripstone.prompts import Conversation
 from dripstone.providers.choose import require_supported_media
 from dripstone.readers.items import ItemReader
-from dripstone.readers.judge import Rules
 from dripstone.readers.objects import ObjectReader
 from dripstone.readers.reader import ReaderSetup, ReplyReader
 from dripstone.readers.text import TextReader
-from dripstone.results import RunResult
+from dripstone.results import Evidence, RunResult
 from dripstone.run.lineup import Lineup
 from dripstone.run.modes import RequestForm
 from dripstone.run.options import RunOptions
@@ -56,13 +55,17 @@ class Run(Producer):
         self._conversation = conversation
         self._sender = RequestSender(settings.limits, options)
         self._attempts = self._sender.attempts
-        self._corrector = Corrector(output, self._parsing)
+        self._output = output
         self.data: Any = None
         """The JSON that the accepted output was validated from."""
+        self.quotations: list[Quotation] = []
+        """The words that the model gave for those of its values that a search does not find."""
 
     async def produce(self) -> RunResult[Any]:
         self._messages = await self._prepared.messages_of(self._conversation)
         self._prompt = self._messages[-1]
+        self._rules = self._prepared.rules(self._conversation, self._options)
+        self._corrector = Corrector(self._output, self._parsing, self._rules.examiner)
         self._lineup = Lineup(self._prepared, self._messages, self._options.pacings)
         require_supported_media(self._messages, self._prepared.capabilities, self._settings.model)
         with span("invoke_agent", self._settings.name) as traced:
@@ -84,8 +87,7 @@ class Run(Producer):
 
     def _reader(self) -> ReplyReader:
         options, output = self._options, self._prepared.output
-        rules = Rules(output, self._prepared.checks, options.validation_context)
-        setup = ReaderSetup(self.channel, self._parsing, rules, options.min_interval)
+        setup = ReaderSetup(self.channel, self._parsing, self._rules, options.min_interval)
         if output is None:
             return TextReader(setup)
         return ItemReader(setup, output) if options.many else ObjectReader(setup, output)
@@ -115,13 +117,12 @@ class Run(Producer):
             ruling = await self._rule(reader, text, response.finish == "length", not calls_left)
             if not ruling.problems:
                 self._messages += [Message("tool", "Accepted.", answers=call) for call in calls]
-                self.data = ruling.data
-                return RunResult(ruling.output, self._sender.usage, self._attempts, self._messages)
+                return self._result(ruling)
             await self._reset(ResetReason("validation", ruling.problems))
             is_stuck = bool(calls_left) and (ruling.unmendable or self._corrector.last_call_failed)
             is_handed_over = is_stuck and self._lineup.hand_over("could not correct its answer")
             if ruling.unmendable and not is_handed_over:
-                raise _unmendable(ruling.unmendable, reader)
+                raise _unmendable(ruling, reader)
             if not calls_left:
                 why = f"its last answer was rejected:\n{listed(ruling.problems)}"
                 raise self._out_of_calls(why, reader)
@@ -130,6 +131,14 @@ class Run(Producer):
             wanted = f"{len(repair.sites)} values" if repair else "the whole answer"
             log.info("Asking again for %s", wanted)
         raise AssertionError("the last turn returns or raises")
+
+    def _result(self, ruling: Ruling) -> RunResult[Any]:
+        self.data, evidence = ruling.data, ruling.evidence or Evidence()
+        if self._rules.examiner:
+            self.quotations = self._rules.examiner.quotations
+        return RunResult(
+            ruling.output, self._sender.usage, self._attempts, self._messages, evidence
+        )
 
     async def _ask(
         self, reader: ReplyReader, correction: Correction | None
@@ -205,13 +214,22 @@ class Run(Producer):
         )
 
 
-def _unmendable(problems: Sequence[Problem], reader: ReplyReader) -> InvalidOutputError:
+def _unmendable(ruling: Ruling, reader: ReplyReader) -> InvalidOutputError:
+    problems = ruling.unmendable
     in_list = all(droppable_item(problem.path) for problem in problems)
     drop = Use("drop_invalid=True", "pass {} to accept the list without such items")
+    cause = "The model says that the source has no valid value"
+    remedies: list[str | Use] = ["loosen its rule"]
+    if ruling.lacks_evidence:
+        cause = "The model has shown no words of the source"
+        remedies = [
+            Use("Inferred", "mark the field {}"),
+            Use("Source(checked=False)", "turn the check off with {}"),
+        ]
     return InvalidOutputError(
-        f"The model says that the source has no valid value for:\n{listed(problems)}",
+        f"{cause} for:\n{listed(problems)}",
         "make the field optional",
-        "loosen its rule",
+        *remedies,
         *([drop] if in_list else []),
         items=reader.valid_items,
     )

@@ -11,7 +11,7 @@ from dripstone.messages import Message
 from dripstone.model import Capabilities, ModelRequest, OutputMode, Schema
 from dripstone.output.dialects import Translator, in_envelope, nulls_omit
 from dripstone.output.output_type import OutputType
-from dripstone.output.sketch import sketch
+from dripstone.output.sketch import conventions, sketch
 from dripstone.parsing.expected import Expected
 from dripstone.run.examples import Example, example_turns
 from dripstone.run.tools import Tool
@@ -60,7 +60,8 @@ class OutputStrategy:
         schema = output.json_schema
         if key := self._expected.envelope:
             schema = in_envelope(schema, key)
-        enforceable = self._enforceable(Translator(can).translate("", schema))
+        translated = Translator(can).translate("", schema)
+        enforceable = self._enforceable(translated)
         if chosen == "native" and not enforceable:
             raise ConfigurationError(
                 f'output_mode="native" cannot express {output.name} here. Leave it unset.'
@@ -68,6 +69,7 @@ class OutputStrategy:
         mode = chosen or self._best_mode(enforceable)
         self._show_examples(self._expected.envelope, OUTPUT_TOOL if mode == "tool" else None)
         system = [self._base.system, self._instruction(mode, schema)]
+        system.append(conventions(schema, translated.json_schema))
         self._base = replace(self._base, system="\n\n".join(filter(None, system)) or None)
         self.first = self._form(output.name, schema, mode)
         # A model that has tried to answer is done with its tools, so a schema is not in the way.

@@ -7,6 +7,8 @@ from functools import cached_property, partial
 from typing import Any, get_args
 
 from dripstone.errors import ConfigurationError, Use
+from dripstone.evidence.corpus import Stretch
+from dripstone.evidence.examiner import Examiner
 from dripstone.functions import Function, in_thread
 from dripstone.limits import Limits, require_positive
 from dripstone.messages import Message
@@ -16,9 +18,11 @@ from dripstone.prices import Listed, Prices, is_known
 from dripstone.prompts import Conversation
 from dripstone.providers.choose import choose_provider, overridden
 from dripstone.providers.vendors import VENDORS
+from dripstone.readers.judge import Rules
 from dripstone.run.examples import Example, checked_examples
 from dripstone.run.fallbacks import fallback_settings
 from dripstone.run.modes import OUTPUT_TOOL, OutputStrategy
+from dripstone.run.options import RunOptions
 from dripstone.run.tools import Tool
 from dripstone.settings import AgentSettings
 
@@ -124,6 +128,15 @@ class PreparedAgent:
         if conversation.has_files_to_read(self.capabilities):
             return list(await in_thread(partial(conversation.messages, self.capabilities)))
         return conversation.messages(self.capabilities)
+
+    def rules(self, conversation: Conversation, options: RunOptions) -> Rules:
+        """What an answer to this prompt must pass. Its files have been read."""
+        examiner = None
+        stretches = [Stretch(each, 0, len(each.reading.text)) for each in conversation.sources]
+        if self.output and any(stretch.end for stretch in stretches):
+            told = f"{self.settings.system_prompt or ''}\n{conversation.instructions}"
+            examiner = Examiner(stretches, told, conversation.shows_pictures(self.capabilities))
+        return Rules(self.output, self.checks, options.validation_context, examiner, options.many)
 
     def require_prices(self) -> None:
         """A budget in dollars cannot be kept without them."""

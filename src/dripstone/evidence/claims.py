@@ -1,0 +1,144 @@
+"""The values of an answer that need evidence, grouped by the record that they belong to."""
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Literal, TypeAlias
+
+from dripstone.attempts import Path
+from dripstone.evidence.dates import Order, stated_order
+from dripstone.evidence.texts import Place
+from dripstone.output.shapes import Field, Record, Scalar, Shape
+from dripstone.parsing.values import Json, members, spelling
+
+Kind: TypeAlias = Literal["text", "number", "date", "time"]
+"""A date may have a time with it."""
+
+_CHOICES = frozenset({"literal", "enum", "bool", "none"})
+_NUMBERS = frozenset({"int", "float", "decimal"})
+_NUMBER = re.compile(r"\s*[+-]?[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]{1,9})?\s*").fullmatch
+ISO_TIME = re.compile(r"([0-9]{2}):([0-9]{2})(?::([0-9]{2})(?:\.[0-9]+)?)?(Z|[+-][0-9:]+)?")
+ISO_DATE = re.compile(rf"([0-9]{{4}})-([0-9]{{2}})-([0-9]{{2}})(?:[T ]({ISO_TIME.pattern}))?")
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """What holds for all the values of a field."""
+
+    field: tuple[str, ...] = ()
+    """Its JSON keys, without the indexes between them."""
+    mark: str | None = None
+    order: Order | None = None
+    default: str | None = None
+    """Its `spelling`."""
+
+
+@dataclass(slots=True)
+class Claim:
+    """One value as the model wrote it, and what is known so far of its place."""
+
+    value: Json
+    kind: Kind
+    rule: Rule
+    path: Path
+    names: Path
+    """The path in Python names."""
+    places: list[Place] = field(default_factory=list)
+    """All that spell it, in order."""
+    place: Place | None = None
+    derived: bool = False
+    is_anothers: bool = False
+    """Whether it is in the source, but only as part of another item."""
+
+
+@dataclass(slots=True)
+class Group:
+    """The answer or a list item, with the values of the objects that are nested in it."""
+
+    path: Path
+    data: Json
+    siblings: object = field(default=None, repr=False, compare=False)
+    """The same for all the items of one list."""
+    claims: list[Claim] = field(default_factory=list)
+    lists: list[list["Group"]] = field(default_factory=list)
+
+    def all_claims(self) -> list[Claim]:
+        inner = (claim for items in self.lists for item in items for claim in item.all_claims())
+        return [*self.claims, *inner] if self.lists else self.claims
+
+
+def claims_in(data: Json, shape: Shape, order: Order | None) -> Group:
+    """`order` is that of dates, for the fields that state none."""
+    group = Group((), data)
+    _collect(data, shape, Rule(order=order), (), (), group)
+    return group
+
+
+def _collect(data: Json, shape: Shape, rule: Rule, path: Path, names: Path, group: Group) -> None:
+    is_container = type(data) in (dict, list)
+    container = shape.closest(data) if is_container else None
+    if mark := (container and container.mark) or shape.mark or _mark_of_arm(data, shape):
+        rule = Rule(rule.field, mark, rule.order, rule.default)
+    if not is_container:
+        if rule.mark != "inferred" and (kind := kind_of(data, shape)):
+            group.claims.append(Claim(data, kind, rule, path, names))
+    elif container and type(data) is list:
+        items: list[Group] = []
+        group.lists.append(items)
+        for at, item in enumerate(data):
+            if child := container.child(at):
+                items.append(Group((*path, at), item, items))
+                _collect(item, child, rule, (*path, at), (*names, at), items[-1])
+    elif container:
+        fields = container.by_key if type(container) is Record else {}
+        for key, member in members(data):
+            if member is None:
+                continue
+            if known := fields.get(str(key)):
+                inner = _rule_of(known.shape, rule, str(key), _description(known))
+                _collect(member, known.shape, inner, (*path, key), (*names, known.name), group)
+            elif child := container.child(key):
+                inner = Rule((*rule.field, str(key)), rule.mark, rule.order)
+                _collect(member, child, inner, (*path, key), (*names, key), group)
+
+
+def _mark_of_arm(value: Json, shape: Shape) -> str | None:
+    """As in `Inferred[str] | int`."""
+    if len(shape.choices) == 1 or type(value) in (dict, list):
+        return None
+    arms = (arm for arm in shape.choices if arm.takes_text == (type(value) is str))
+    return next(filter(None, (arm.mark for arm in arms if arm.takes_kind_of(value))), None)
+
+
+def _description(known: Field) -> str:
+    told = (known.core or {}).get("metadata", {}).get("pydantic_js_updates", {})
+    return str(told.get("description", ""))
+
+
+@lru_cache(maxsize=4096)
+def _rule_of(shape: Shape, outer: Rule, key: str, description: str) -> Rule:
+    told = shape.core.get("metadata", {}).get("pydantic_js_updates", {})  # by a JSON Schema file
+    order = stated_order(f"{description} {told.get('description', '')}") or outer.order
+    default = shape.core.get("default", told.get("default"))
+    spelt = None if default is None else spelling(default)
+    return Rule((*outer.field, key), outer.mark, order, spelt)
+
+
+def kind_of(value: Json, shape: Shape) -> Kind | None:
+    """None for what needs no evidence: a choice, a boolean, or a value that says nothing."""
+    if value is None or type(value) is bool:
+        return None
+    kinds = shape.scalar_kinds
+    if kinds & _CHOICES and shape.mark != "copied":
+        scalars = [each for each in shape.choices if isinstance(each, Scalar)]
+        is_only_choices = kinds <= _CHOICES and len(scalars) == len(shape.choices)
+        if is_only_choices or any(value in each.constants for each in scalars):
+            return None
+    if type(value) is not str or (kinds & _NUMBERS and _NUMBER(value)):
+        return "number"
+    if value[:1].isdecimal():
+        if ISO_DATE.fullmatch(value):
+            return "date"
+        if ISO_TIME.fullmatch(value):
+            return "time"
+    return "text" if value.strip() else None

@@ -1,0 +1,139 @@
+"""The text that an answer was drawn from, and the places in it that spell a value."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+from dripstone.evidence.claims import ISO_DATE, ISO_TIME, Kind
+from dripstone.evidence.dates import Date, Order, Time, dates_in, times_in
+from dripstone.evidence.numbers import Number, key_of, numbers_in, with_plain_digits
+from dripstone.evidence.texts import Place, Texts
+from dripstone.parsing.values import Json
+from dripstone.sources.source import Source
+from dripstone.sources.span import Span
+
+_BETWEEN = "\n\n\x00\n\n"
+_WITH_ITS_DATE = 40  # characters from a date within which a time joins its span
+_AMOUNT = re.compile(r"-?(?:[1-9][0-9]*|0)(?:\.[0-9]+)?").fullmatch
+_PADDED = re.compile(r"0[0-9]").match
+
+
+class Stretch(NamedTuple):
+    """Some of a source's text, or all of it."""
+
+    source: Source
+    start: int
+    end: int
+
+
+class Corpus:
+    """Stretches as one text. Each index of it is made when it is first needed."""
+
+    def __init__(self, stretches: Sequence[Stretch]) -> None:
+        self._stretches = stretches
+        texts = [source.reading.text[start:end] for source, start, end in stretches]
+        self._starts = [0, *accumulate(len(text) + len(_BETWEEN) for text in texts[:-1])]
+        self.text = _BETWEEN.join(texts)
+        self._known: dict[tuple[Kind, Json, Order | None], list[Place]] = {}
+
+    def span(self, place: Place, derived: bool) -> Span:
+        at = bisect_right(self._starts, place[0]) - 1
+        source, start, end = self._stretches[at]
+        shift = start - self._starts[at]
+        return Span(source, place[0] + shift, min(place[1] + shift, end), derived)
+
+    def places(self, kind: Kind, value: Json, order: Order | None = None) -> list[Place]:
+        """In the text's order. The list is shared, and must not be changed."""
+        places = self._known.get((kind, value, order))
+        if places is None:
+            places = self._known[kind, value, order] = self._search(kind, value, order)
+        return places
+
+    def passages(self, words: str) -> list[Place]:
+        """Where the model's quotation is."""
+        return self._texts.places(words.strip(), needs_sign=False) if words.strip() else []
+
+    def may_be_a_piece(self, value: Json) -> bool:
+        return number_key(value) in self._numbers
+
+    def pieces(self, value: Json, others: set[str]) -> list[Place]:
+        """Where a number is part of what might be one longer number, but for the `others`."""
+        readings = self._numbers.get(number_key(value), ())
+        return sorted(each[:2] for each in readings if each.needs and each.needs & others)
+
+    def _search(self, kind: Kind, value: Json, order: Order | None) -> list[Place]:
+        if kind == "number":
+            readings = self._numbers.get(number_key(value), ())
+            return sorted({each[:2] for each in readings if each.needs is None})
+        if kind == "date":
+            return self._moments(value, order)
+        if kind == "time":
+            return self._times_of(value)
+        places = self._texts.places(value.strip())
+        if not places and _AMOUNT(value):  # but a code with zeros in front is another code
+            return [at for at in self.places("number", value) if not _PADDED(self.plain, at[0])]
+        return places
+
+    def _moments(self, value: str, order: Order | None) -> list[Place]:
+        parts = ISO_DATE.fullmatch(value)
+        assert parts is not None
+        year, month, day = map(int, parts.groups()[:3])
+        readings = self._dates.get((year, day), ())
+        dates = sorted({each[:2] for each in readings if month in each.months(order)})
+        times = self._times_of(parts[4]) if parts[4] else []
+        together = []
+        for start, end in dates if times else ():
+            at = bisect_left(times, (start, start))
+            near = [(max(t[0] - end, start - t[1]), t) for t in times[max(at - 1, 0) : at + 1]]
+            if (gap := min(near))[0] <= _WITH_ITS_DATE:
+                together.append((min(start, gap[1][0]), max(end, gap[1][1])))
+        # Midnight is what a model writes when the source gives no time.
+        return together or (dates if times or not any(clock_of(parts[4] or "00:00")) else [])
+
+    def _times_of(self, value: str) -> list[Place]:
+        hour, minute, second = clock_of(value)
+        return [t[:2] for t in self._times.get((hour, minute), ()) if second in (0, t.second)]
+
+    @cached_property
+    def plain(self) -> str:
+        return with_plain_digits(self.text)
+
+    @cached_property
+    def _texts(self) -> Texts:
+        return Texts(self.text)
+
+    @cached_property
+    def _numbers(self) -> dict[str, list[Number]]:
+        index = defaultdict(list)
+        for number in numbers_in(self.plain):
+            index[number.key].append(number)
+        return index
+
+    @cached_property
+    def _dates(self) -> dict[tuple[int, int], list[Date]]:
+        index = defaultdict(list)
+        for date in dates_in(self.plain):
+            index[date.year, date.day].append(date)
+        return index
+
+    @cached_property
+    def _times(self) -> dict[tuple[int, int], list[Time]]:
+        index = defaultdict(list)
+        for time in times_in(self.plain):
+            index[time.hour, time.minute].append(time)
+        return index
+
+
+def number_key(value: Json) -> str:
+    return str(value) if type(value) is int else key_of(Decimal(str(value).strip()))
+
+
+def clock_of(value: str) -> tuple[int, int, int]:
+    parts = ISO_TIME.fullmatch(value)
+    assert parts is not None
+    return int(parts[1]), int(parts[2]), int(parts[3] or 0)

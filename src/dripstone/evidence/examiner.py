@@ -1,0 +1,174 @@
+"""The evidence of one run: where each value is, which are missing, and what has been quoted."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
+
+from dripstone.attempts import Path, clip
+from dripstone.evidence.claims import Claim, Group, claims_in, kind_of
+from dripstone.evidence.corpus import Corpus, Stretch, number_key
+from dripstone.evidence.dates import stated_order
+from dripstone.evidence.placing import Placer
+from dripstone.evidence.quotations import Backing, backing_for
+from dripstone.evidence.texts import Place
+from dripstone.output.shapes import Shape
+from dripstone.parsing.values import Json, spelling
+from dripstone.results import Evidence
+
+_Key: TypeAlias = tuple[tuple[str, ...], str]
+"""A field, and the `spelling` of one of its values."""
+
+
+class Quotation(NamedTuple):
+    """Words that the model gave for a value. They are empty if it read the value off a picture."""
+
+    field: tuple[str, ...]
+    spelling: str
+    words: str
+    derived: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Miss:
+    """A value that has no place."""
+
+    claim: Claim
+    group: Group
+    steps_from_item: int | None
+    """How deep it lies in a list item of which nothing is in the source, if it lies in one."""
+    choice: Backing | None
+    """The readings of the words that the model has quoted for it, if it has yet to choose."""
+    words: str = ""
+
+    @property
+    def message(self) -> str:
+        value = clip(json.dumps(self.claim.value, ensure_ascii=False), 200)
+        if self.claim.is_anothers:
+            return f"The source has {value} only as part of another item"
+        return f"{value} is not in the source"
+
+
+class Examiner:
+    def __init__(self, stretches: Sequence[Stretch], instructions: str, has_pictures: bool) -> None:
+        """`has_pictures` says that the model sees more than the text."""
+        self.corpus, self._has_pictures = Corpus(stretches), has_pictures
+        self._is_strict = all(stretch.source.checked for stretch in stretches)
+        self._order = stated_order(instructions) if instructions else None
+        self._placer = Placer(self.corpus.text)
+        self._quoted: dict[_Key, list[Quotation]] = {}
+        self._choices: dict[_Key, Backing] = {}
+        self._cursor = 0
+
+    @property
+    def quotations(self) -> list[Quotation]:
+        return [each for quotations in self._quoted.values() for each in quotations]
+
+    def remember(self, quotation: Quotation) -> None:
+        self._quoted.setdefault(quotation[:2], []).append(quotation)
+
+    def start_over(self) -> None:
+        """Another answer follows, which may take any place."""
+        self._placer.start_over()
+        self._cursor = 0
+
+    def examine(
+        self, data: Json, shape: Shape, is_item: bool, wrong: Collection[Path] = ()
+    ) -> tuple[Evidence, dict[Path, Miss]]:
+        """An answer, or the next item of one. What is at the `wrong` paths is asked for anyway."""
+        group, corpus = claims_in(data, shape, self._order), self.corpus
+        claims = group.all_claims()
+        for claim in claims:
+            claim.places = corpus.places(claim.kind, claim.value, claim.rule.order)
+            if not claim.places:
+                self._look_further(claim, claims)
+        self._cursor = self._placer.place(group, self._cursor, is_item)
+        evidence, lacking = Evidence(), []
+        for claim in claims:
+            if claim.place and not claim.is_anothers:
+                evidence[claim.names] = corpus.span(claim.place, claim.derived)
+            elif claim.place and (not self._is_strict or _key(claim) in self._quoted):
+                claim.is_anothers = False
+                evidence[claim.names] = corpus.span(claim.place, derived=True)
+            elif self._needs_a_place(claim, wrong):
+                lacking.append(claim)
+        if not lacking:
+            return evidence, {}
+        return evidence, self._misses(group, {*map(id, lacking)}, None, is_item)
+
+    def _look_further(self, claim: Claim, claims: list[Claim]) -> None:
+        if quotations := self._quoted.get(_key(claim)):
+            found = {at for each in quotations for at in self.corpus.passages(each.words)}
+            claim.places, claim.derived = sorted(found), any(each.derived for each in quotations)
+        elif claim.kind == "number" and self.corpus.may_be_a_piece(claim.value):
+            others = {number_key(c.value) for c in claims if c.kind == "number" and c is not claim}
+            claim.places = self.corpus.pieces(claim.value, others)
+
+    def _needs_a_place(self, claim: Claim, wrong: Collection[Path]) -> bool:
+        if any(claim.path[:n] in wrong for n in range(1, len(claim.path) + 1)):
+            return False
+        is_default = claim.rule.default == spelling(claim.value)
+        is_pictured = any(not each.words for each in self._quoted.get(_key(claim), ()))
+        return self._is_strict and not (is_default or is_pictured)
+
+    def _misses(
+        self, group: Group, lacking: set[int], item: Path | None, is_item: bool
+    ) -> dict[Path, Miss]:
+        """`item` is the outermost item around this group of which nothing is in the source."""
+        if item is None and is_item:
+            is_repeat = group.claims and all(claim.is_anothers for claim in group.claims)
+            if is_repeat or not any(claim.place for claim in group.all_claims()):
+                item = group.path
+        misses = {}
+        for claim in (claim for claim in group.claims if id(claim) in lacking):
+            depth = None if item is None else len(claim.path) - len(item)
+            choice = self._choices.get(_key(claim))
+            words = self.corpus.text[slice(*choice.place)] if choice else ""
+            misses[claim.path] = Miss(claim, group, depth, choice, words)
+        for inner in (each for items in group.lists for each in items):
+            misses |= self._misses(inner, lacking, item, is_item=True)
+        return misses
+
+    def hear(self, miss: Miss, shape: Shape, words: str, value: Json, held: set[Place]) -> Json:
+        """The value that the model's words support, or None.
+
+        Words at the `held` places give the record's other values, and cannot spell this one too.
+        If the model has yet to choose between readings, the value stays as it was.
+        """
+        corpus, claim = self.corpus, miss.claim
+        if kind_of(value, shape) != claim.kind:
+            value = claim.value
+        for place in sorted(corpus.passages(words), key=held.__contains__)[:1]:
+            if backing := backing_for(claim, value, place, corpus):
+                return self._take(claim, backing, held)
+        places = corpus.places(claim.kind, value, claim.rule.order)
+        if places and not held.issuperset(places) and value != claim.value:
+            return value
+        if self._has_pictures:
+            self.remember(Quotation(claim.rule.field, spelling(value), "", False))
+            return value
+        return None
+
+    def choose(self, miss: Miss, value: Json) -> None:
+        """The model has picked one of the readings that it was offered."""
+        if miss.choice and spelling(value) in map(spelling, miss.choice.values):
+            self._take(miss.claim, replace(miss.choice, values=[value], is_certain=True), set())
+
+    def _take(self, claim: Claim, backing: Backing, held: set[Place]) -> Json:
+        value, corpus = backing.values[0], self.corpus
+        places = corpus.places(claim.kind, value, claim.rule.order)
+        if places and not backing.derived:
+            if not (free := [place for place in places if place not in held]):
+                return None
+            held.add(free[0])
+        if len(backing.values) > 1 or not backing.is_certain:
+            self._choices[_key(claim)] = backing
+            return claim.value
+        if not places or claim.is_anothers:
+            words = corpus.text[slice(*backing.place)]
+            self.remember(Quotation(claim.rule.field, spelling(value), words, backing.derived))
+        return value
+
+
+def _key(claim: Claim) -> _Key:
+    return claim.rule.field, spelling(claim.value)

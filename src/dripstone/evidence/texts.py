@@ -1,0 +1,178 @@
+"""Finds a text, whatever its case, accents, spacing and punctuation.
+
+The search runs on *skeletons*, which keep only letters and digits. A match is then checked against
+the real text, so that it is not part of a longer word or number, and means the same.
+"""
+
+import re
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator
+from difflib import SequenceMatcher
+from functools import cached_property
+from itertools import accumulate
+from typing import TypeAlias
+
+Place: TypeAlias = tuple[int, int]
+"""The offsets of a stretch of text."""
+
+LONG = 60  # letters, from which a quotation may differ slightly
+_PROBE = 16  # letters of a long quotation that must be exact, to find where it lies
+
+_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\ufe00-\ufe0f]")
+# Thai, Lao, Myanmar and Khmer, Chinese and Japanese have no spaces between words, and Hebrew,
+# Arabic and Korean join particles to them.
+_UNSPACED = re.compile("[\u0590-\u06ff\u0e00-\u11ff\u1780-\u17ff\u2e80-\ud7ff\uff66-\uff9f]").match
+_PLAIN_LETTERS = str.maketrans("\u0131øłđ", "iold")
+_DIGITS = re.compile(r"\d+").findall
+_SIGN = r"(?<![\w)])[-\u2212\u2013](?=[$€£]?\d)"
+# What changes a text's meaning, though it is no letter or digit: as in 1.5, -3, C++ and A-.
+_TELLING = re.compile(rf"(?<=\d)[.,/:](?=\d)|{_SIGN}|(?<=[A-Z])-$|[+#%<>=$€£¥₹]").finditer
+_GOES_ON = re.compile(r"[.,]?\d").match
+_IS_CONTINUED = re.compile(r"\d[.,]?\d\Z").search
+_IS_NEGATIVE = re.compile(rf"{_SIGN}[$€£]?\d\Z").search
+_ONE_NUMBER = re.compile(r"\d+(?:[ \xa0-]\d+)*").fullmatch
+
+
+class _Table(dict[int, str]):
+    """For `str.translate`. Each character is worked out when it is first met."""
+
+    def __init__(self, work_out: Callable[[str], str]) -> None:
+        self._work_out = work_out
+
+    def __missing__(self, code: int) -> str:
+        self[code] = self._work_out(chr(code))
+        return self[code]
+
+
+def _bones(character: str) -> str:
+    if character.isdecimal():
+        return str(int(character))
+    category = unicodedata.category(character)
+    if category == "No":  # a raised 2 or a half is not the digit that it would decompose to
+        return character
+    if category[0] not in "LMN":
+        return ""
+    letters = _ACCENT.sub("", unicodedata.normalize("NFKD", character).casefold())
+    return "".join(letters.translate(_PLAIN_LETTERS).split())
+
+
+_BONES = _Table(_bones)
+_WIDTHS = _Table(lambda character: chr(len(_bones(character))))
+
+
+def skeleton(text: str) -> str:
+    return text.translate(_BONES)
+
+
+class Texts:
+    def __init__(self, text: str) -> None:
+        self._text, self._skeleton = text, skeleton(text)
+
+    @cached_property
+    def _ends(self) -> list[int]:
+        """For each character of the text, the length of the skeleton up to and with it."""
+        return [*accumulate(self._text.translate(_WIDTHS).encode("latin-1"))]
+
+    def places(self, value: str, needs_sign: bool = True) -> list[Place]:
+        """Unless it `needs_sign`, 5.00 is found in -5.00."""
+        bones = skeleton(value)
+        if not bones:
+            return [(at, at + len(value)) for at in _occurrences(self._text, value)]
+        fitted = (self._fitted(value, at, len(bones)) for at in _occurrences(self._skeleton, bones))
+        found = [at for at in fitted if at and not self._is_inside_another(*at, needs_sign)]
+        return found or self._nearly(bones)
+
+    def _place_of(self, at: int, length: int) -> Place:
+        ends = self._ends
+        return bisect_right(ends, at), bisect_left(ends, at + length) + 1
+
+    def _fitted(self, value: str, at: int, length: int) -> Place | None:
+        """The place of a match of skeletons, if it really is this value."""
+        text, (start, end) = self._text, self._place_of(at, length)
+        if text[start:end] != value:
+            if self._ends[end - 1] - (self._ends[start - 1] if start else 0) != length:
+                return None  # it begins or ends within a character, such as a Korean syllable
+            start, end = self._with_edges(value, start, end)
+            if not _means_the_same(value, text[start:end]):
+                return None
+        return start, end
+
+    def _with_edges(self, value: str, start: int, end: int) -> Place:
+        """With the marks that the value has before its first letter and after its last."""
+        text = self._text
+        while end < len(text) and _ACCENT.match(text[end]):
+            end += 1
+        letters = [at for at, character in enumerate(value) if _BONES[ord(character)]]
+        for mark in reversed(value[: letters[0]].replace(" ", "")):
+            before = text[max(start - 2, 0) : start]
+            if before.rstrip(" ").replace("\u2212", "-").replace("\u2013", "-").endswith(mark):
+                start -= 1 + before.endswith(" ")
+        for mark in value[letters[-1] + 1 :].replace(" ", ""):
+            if text[end : end + 2].lstrip(" \xa0").startswith(mark):
+                end = text.index(mark, end) + 1
+        return start, end
+
+    def _is_inside_another(self, start: int, end: int, needs_sign: bool) -> bool:
+        text = self._text
+        first, last = text[start], text[end - 1]
+        before, after = text[start - 1 : start], text[end : end + 1]
+        if first.isdecimal():
+            lead = max(start - 2, 0), start + 1
+            if _IS_CONTINUED(text, *lead) or (needs_sign and _IS_NEGATIVE(text, *lead)):
+                return True
+        if last.isdecimal() and _GOES_ON(text, end):
+            return True
+        if not (before.isalnum() or after.isalnum()):
+            return False
+        # Letters may touch a number, as in RM9.00. But A12 is not in A12B, nor Ann in Anna.
+        words = text[start:end].split()
+        return any(
+            neighbour.isalnum()
+            and edge.isalnum()
+            and not (_UNSPACED(neighbour) or _UNSPACED(edge) or neighbour in "¹²³⁴⁵⁶⁷⁸⁹")
+            and (neighbour.isalpha() if edge.isalpha() else any(map(str.isalpha, word)))
+            for neighbour, edge, word in ((before, first, words[0]), (after, last, words[-1]))
+        )
+
+    def _nearly(self, bones: str) -> list[Place]:
+        """A long quotation may differ in one letter of thirty, but in no digit."""
+        if len(bones) < LONG:
+            return []
+        slack = len(bones) // 30
+        for offset in (0, len(bones) // 2, len(bones) - _PROBE):
+            if (at := self._skeleton.find(bones[offset : offset + _PROBE])) < 0:
+                continue
+            begin = max(at - offset - slack, 0)
+            there = self._skeleton[begin : begin + len(bones) + 2 * slack]
+            *blocks, _ = SequenceMatcher(None, bones, there, autojunk=False).get_matching_blocks()
+            first, last = blocks[0].b, blocks[-1].b + blocks[-1].size
+            differences = max(len(bones), last - first) - sum(block.size for block in blocks)
+            if differences <= slack and _DIGITS(bones) == _DIGITS(there[first:last]):
+                return [self._place_of(begin + first, last - first)]
+        return []
+
+
+def _occurrences(text: str, value: str) -> Iterator[int]:
+    at = text.find(value)
+    while at >= 0:
+        yield at
+        at = text.find(value, at + 1)
+
+
+def _means_the_same(value: str, written: str) -> bool:
+    """Given that their skeletons are equal."""
+    if value.isdecimal():
+        return bool(_ONE_NUMBER(written))
+    if _telling_marks(value) == _telling_marks(written):
+        return True
+    return _telling_marks("".join(value.split())) == _telling_marks("".join(written.split()))
+
+
+def _telling_marks(text: str) -> list[tuple[int, str]]:
+    """Each with the number of letters and digits before it."""
+    marks, count, last = [], 0, 0
+    for mark in _TELLING(text):
+        count, last = count + len(skeleton(text[last : mark.start()])), mark.start()
+        marks.append((count, "-" if mark[0] in "\u2212\u2013" else mark[0]))
+    return marks
