@@ -40,7 +40,7 @@ def test_one_document_from_stdin_prints_only_the_accepted_json(server):
     process = start(
         "-s", "name, age int: in years", "--many", "-p", "Adults.", stdin=subprocess.PIPE
     )
-    out, err = process.communicate(b"Ada and Grace")
+    out, err = process.communicate(f"Ada, {ADA['age']}, and Grace, 40".encode())
     assert (process.returncode, json.loads(out), err) == (0, [ADA, GRACE], b"")
     assert re.search("Adults.*in years", server.requests[0].body["messages"][0]["content"], re.S)
 
@@ -146,7 +146,7 @@ def test_a_json_schema_file_is_told_to_the_model_enforced_and_repaired(run, serv
         },
     }
     schema = {"$ref": "#/definitions/node", "definitions": {"node": node}}
-    write({"a.txt": "one", "schema.json": json.dumps(schema).encode("utf-16")})
+    write({"a.txt": f"{ADA} leads {GRACE}", "schema.json": json.dumps(schema).encode("utf-16")})
     server.play(ADA | {"role": None, "team": [GRACE | {"age": 4}]}, {"team.0.age": 40})
     assert json.loads(run("a.txt", schema="schema.json")[1]) == ADA | {"team": [GRACE]}
     sent = json.dumps(server.requests[0].body["response_format"])
@@ -156,7 +156,7 @@ def test_a_json_schema_file_is_told_to_the_model_enforced_and_repaired(run, serv
 def test_an_inline_object_of_a_schema_file_is_repaired_and_not_emptied(run, server):
     home = {"properties": {"street": {"type": "string"}}}
     schema = {"properties": {"name": {"type": "string"}, "home": home}, "required": ["name"]}
-    write({"a.txt": "one", "schema.json": json.dumps(schema)})
+    write({"a.txt": "Ada, Strand", "schema.json": json.dumps(schema)})
     fix = {"home": {"street": "Strand"}}
     server.play({"name": "Ada", "home": {"Street": "Strand"}}, fix)
     assert json.loads(run("a.txt", schema="schema.json")[1]) == {"name": "Ada"} | fix
@@ -182,6 +182,7 @@ def test_a_terminal_is_shown_the_work_and_stdout_is_not(server, arguments, answe
         "-s",
         "text",
         *arguments,
+        "--no-evidence",
         stderr=terminal,
         env=os.environ | {"TERM": "xterm", "COLUMNS": "100"},
     )
@@ -218,7 +219,7 @@ def test_another_alphabet_is_read_and_its_encoding_named(run, text, encoding):
     ],
 )
 def test_a_type_after_the_colon_is_not_taken_for_a_description(run, server, schema, given, printed):
-    write({"a.txt": "one"})
+    write({"a.txt": "7"})
     server.play({"n": given})
     assert json.loads(run("a.txt", schema=schema)[1]) == {"n": printed}
 

@@ -295,7 +295,7 @@ def test_commands_that_differ_only_in_their_model_keep_their_own_work(run, serve
     server.play({"text": "by the second"})
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(variable, f"{os.environ[variable]}2")
-        assert {text for _, text in pairs(run("in")[1])} == {"by the second"}
+        assert {text for _, text in pairs(run("in", "--no-evidence")[1])} == {"by the second"}
     server.play(echo)
     assert (pairs(run("in")[1]), len(server.requests)) == (WHOLE, 1)
     assert own_journals() == []

@@ -126,3 +126,24 @@ def test_a_review_that_cannot_be_written_is_refused_before_any_call(server, run)
     code, _, err = run("a.txt", "--review", "a.txt/review")
     assert (code, server.requests) == (3, [])
     assert "The review cannot be written" in err
+
+
+def test_derived_values_are_marked_and_counted(server, run):
+    write({"a.txt": "Made in the United States"})
+    server.play({"country": "US"}, {"country": {"words": "United States", "value": "US"}})
+    _, out, err = run("a.txt", "--evidence", schema="country")
+    quotation = {"text": "United States", "page": 1, "start": 12, "end": 25, "derived": True}
+    assert json.loads(out) == {"country": "US", "evidence": {"country": quotation}}
+    assert "1 value was derived" in err
+
+
+def test_a_journal_gives_the_same_evidence_and_no_unchecked_value(server, run):
+    write({"a.txt": "Made in the United States"})
+    command = "a.txt", "--journal", "j.db"
+    server.play({"text": "Peru"})
+    assert run(*command, "--no-evidence")[0] == 0
+    server.play({"text": "US"}, {"text": {"words": "United States", "value": "US"}})
+    out = run(*command, "--evidence")[1]
+    assert texts(json.loads(out)[0]["evidence"]) == {"text": "United States"}
+    server.play(SPENT_QUOTA)
+    assert run(*command, "--evidence")[1] == out

@@ -40,8 +40,8 @@ def wrong_paths(schema, answer):
 
 @pytest.fixture
 def extract(run, server):
-    def extract(schema, *replies, options=()):
-        write({"a.txt": "one", "s.json": json.dumps(schema)})
+    def extract(schema, *replies, options=(), document=None):
+        write({"a.txt": document or str(replies), "s.json": json.dumps(schema)})
         server.play(*replies)
         code, out, err = run("a.txt", *options, schema="s.json")
         assert code == 0, err
@@ -278,7 +278,7 @@ def test_digits_outlast_a_repair_and_the_journal(extract):
     schema, options = has(a=NUMBER, b=NUMBER), ("--journal", "j.db", "-o", "out.jsonl")
     first = '{"a": 12345678901234567890.120, "b": "some"}'
     for replies in ([first, '{"b": 19.990}'], [SPENT_QUOTA]):
-        extract(schema, *replies, options=options)
+        extract(schema, *replies, options=options, document="12345678901234567890.12 at 19.99")
         assert '"a": 12345678901234567890.120, "b": 19.990' in Path("out.jsonl").read_text()
 
 

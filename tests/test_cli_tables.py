@@ -228,7 +228,7 @@ def test_a_rows_own_columns_are_kept_unchanged_and_nothing_collides(run, server)
         "mood",
     ]
     row = ["t.csv:1", "web", "00501", " 7 ", "+44 20", "bad", "Fine", "note", "good"]
-    command = "t.csv", "-c", "text", "-s", "mood"
+    command = "t.csv", "-c", "text", "-s", "mood inferred"
     assert rows_of(run(*command, "-f", "csv")[1]) == [header, row]
     assert rows_of(run(*command, "-f", "tsv")[1], "\t") == [header, row]
     assert json.loads(run(*command)[1]) == [dict(zip(header, row, strict=True))]
@@ -239,7 +239,7 @@ def test_a_rows_own_columns_are_kept_unchanged_and_nothing_collides(run, server)
 def test_the_text_is_kept_beside_a_field_of_its_name_that_differs(run, server):
     write({"t.csv": "text\nteh cat"})
     server.play({"text": "the cat"})
-    assert json.loads(run("t.csv", "-c", "text")[1]) == [
+    assert json.loads(run("t.csv", "-c", "text", "--no-evidence")[1]) == [
         {"source": "t.csv:1", "input_text": "teh cat", "text": "the cat"}
     ]
 
@@ -253,7 +253,12 @@ def test_values_from_json_keep_their_types_and_digits_and_become_no_formula(run)
 
 def test_an_optional_field_named_source_never_gets_the_files_name(run, server):
     fields = {name: {"type": "string"} for name in ("quote", "source", "year")}
-    write({"a.txt": "one", "s.json": json.dumps({"properties": fields, "required": ["quote"]})})
+    write(
+        {
+            "a.txt": "q1; q2, says Reuters",
+            "s.json": json.dumps({"properties": fields, "required": ["quote"]}),
+        }
+    )
     server.play({"items": [{"quote": "q1"}, {"quote": "q2", "source": "Reuters"}]})
     assert rows_of(run("a.txt", "--many", "-f", "csv", schema="s.json")[1]) == [
         ["_source", "quote", "source", "year"],
@@ -266,7 +271,9 @@ def test_a_cell_that_starts_like_a_formula_stays_text(run, server):
     cells = ["=1+1", "+44 20", "-a", "@x", " =1", "\t1", "-5.10", "a=b", 'x\r\n\u2028,"y']
     server.play({"items": [{"=h": cell, "source": -1, "tags": ["a"]} for cell in cells]})
     write({"=a.txt": "one"})
-    out = run("=a.txt", "--many", "-f", "csv", schema="=h, source int, tags str[]?")[1]
+    out = run(
+        "=a.txt", "--many", "--no-evidence", "-f", "csv", schema="=h, source int, tags str[]?"
+    )[1]
     header, *rows = csv.reader(io.StringIO(out, newline=""))
     assert header == ["_source", "'=h", "source", "tags"]
     assert [row[1] for row in rows] == [f"'{cell}" for cell in cells[:6]] + cells[6:]
@@ -303,7 +310,9 @@ def invoices(server, run):
     lines = [{"item": "tea", "price": "4.50"}, {"item": "pot", "price": "20", "tags": ["red"]}]
     answers = {"full": {"lines": lines, "to": {"city": "Oslo"}}, "bare": {"lines": []}}
     server.play(lambda request: {"issued": "2027-01-02"} | answers[document_in(request)])
-    return lambda *options: run("a", "b", *options, schema="table_models.py:Invoice")
+    return lambda *options: run(
+        "a", "b", "--no-evidence", *options, schema="table_models.py:Invoice"
+    )
 
 
 def test_explode_gives_a_row_for_each_item_and_keeps_a_record_with_none(invoices):
@@ -316,7 +325,7 @@ def test_explode_gives_a_row_for_each_item_and_keeps_a_record_with_none(invoices
 
 
 def test_explode_takes_a_list_of_plain_values(run, server):
-    write({"a": "one"})
+    write({"a": "x and y"})
     server.play({"tags": ["x", "y"]})
     out = run("a", "--explode", "tags", schema="tags str[]")[1]
     assert json.loads(out) == [{"source": "a", "tags": "x"}, {"source": "a", "tags": "y"}]
@@ -381,7 +390,7 @@ def test_sheets_get_names_that_excel_takes(run, server):
     ],
 )
 def test_a_workbook_mangles_no_value(run, server, kind, values, cell_type):
-    write({"a": "one"})
+    write({"a": "\n".join(["Values:", *map(str, values)])})
     server.play({"items": [{"v": value} for value in values]})
     assert run("a", "--many", "-o", "out.xlsx", schema=f"v {kind}")[0] == 0
     cells = openpyxl.load_workbook("out.xlsx").active["B"][1:]

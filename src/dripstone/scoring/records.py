@@ -22,10 +22,12 @@ _EVIDENCE = re.compile(r"_*evidence\.(.*\.)?(text|page|start|end|derived)", re.D
 
 
 def flattened(value: Any) -> Row:
-    return {name: each for name, each in _members(value, "") if not _EVIDENCE(name)}
+    return dict(_members(value, ""))
 
 
 def _members(value: Any, name: str) -> Iterator[tuple[str, Any]]:
+    if _EVIDENCE(name):
+        return
     if isinstance(value, str) and value.startswith(("[", "{")):
         with suppress(ValueError, RecursionError):  # CSV holds what is nested as JSON
             value = json.loads(value, parse_float=WrittenFloat)
