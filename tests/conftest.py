@@ -1,10 +1,12 @@
 import os
+import shutil
 import signal
 
 import pytest
 
 from tests import wires
 from tests.server import Server
+from tests.support import require
 
 # A shell starts background jobs with Ctrl-C ignored, and our own children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -35,3 +37,19 @@ def protocol(request):
 @pytest.fixture
 def quick_retries(monkeypatch):
     monkeypatch.setattr("dripstone.run.retries.FIRST_WAIT", 0.001)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = shutil.which("chromium") or shutil.which("google-chrome")
+    require(path, "Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_page() as page:
+        yield page

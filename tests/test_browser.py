@@ -2,16 +2,14 @@
 
 import json
 import random
-import shutil
 import sys
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from dripstone import Delta
 from tests import wires
 from tests.server import HANG, Raw, error
-from tests.support import ROOT, require, scripted, split
+from tests.support import ROOT, scripted, split
 from tests.test_promises import generate_object
 from tests.test_web import serving
 
@@ -20,20 +18,6 @@ from app import SAMPLE, create_app
 
 MARKUP = '<img src=x onerror="window.hacked=1"><b>bold</b>'
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("google-chrome")
-    require(path, "Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_page() as page:
-        yield page
 
 
 def extract(page, url, text=None):

@@ -102,7 +102,7 @@ addEventListener("DOMContentLoaded", () => {
   const counts = CONCERNS.map((concern) => [documents.filter((d) => d[concern]).length, concern]);
   byId("summary").textContent = [
     `${documents.length.toLocaleString("en")} document${documents.length === 1 ? "" : "s"}`,
-    ...counts.filter(([count]) => count).map((pair) => pair.join(" ")),
+    ...counts.filter(([count]) => count).map((pair) => pair.join("\u00a0")),
     ...(isFinished ? [] : ["the run has not finished"]),
   ].join(" · ");
   if (documents.length) openDocument(documents[0]);
