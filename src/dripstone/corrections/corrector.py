@@ -329,7 +329,13 @@ class Corrector:
         spent = [path for path in draft.misses if self._asks[path] >= enough]
         if not spent:
             return ruling
-        later = await self._later(draft, self._edits(draft, dict.fromkeys(spent, WITHDRAW)), judge)
+        assert self._examiner is not None
+        misses = ((path, draft.misses[path]) for path in spent)
+        values = {
+            path: miss.claim.value if self._examiner.excuse(miss, miss.claim.value) else WITHDRAW
+            for path, miss in misses
+        }
+        later = await self._later(draft, self._edits(draft, values), judge)
         return replace(later, repairs=(*ruling.repairs, *later.repairs))
 
     async def _without_invalid_items(self, ruling: Ruling, judge: Judge) -> Ruling:

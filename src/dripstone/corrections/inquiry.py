@@ -26,10 +26,13 @@ def schema_for(miss: Miss, of_value: dict[str, Any]) -> dict[str, Any]:
         return {"enum": [*miss.choice.values, None]}
     properties = {"words": {"type": "string"}, "value": of_value}
     quoted = {"type": "object", "properties": properties, "required": [*properties]}
-    return {"anyOf": [quoted, {"type": "null"}]}
+    offered = [{"type": "string", "enum": [*miss.offers]}] if miss.offers else []
+    return {"anyOf": [*offered, quoted, {"type": "null"}]}
 
 
 def question_for(miss: Miss, subject: str) -> str:
+    if miss.offers and not miss.choice:
+        return f"The source has {' and '.join(map(_json, miss.offers))}. What is {subject}?"
     if not miss.choice:
         return f"Which words of the source give {subject}?"
     readings = " or ".join(map(_json, miss.choice.values))
@@ -40,7 +43,9 @@ def question_for(miss: Miss, subject: str) -> str:
 
 def form_for(miss: Miss, name: str) -> str:
     return (
-        f"<{name} or null>" if miss.choice else f'{{"words": <words>, "value": <{name}>}} or null'
+        f"<{name} or null>"
+        if miss.choice or miss.offers
+        else f'{{"words": <words>, "value": <{name}>}} or null'
     )
 
 
@@ -54,6 +59,7 @@ def values_heard(
     """The value for each site that is a miss: a new one, the old one, or `WITHDRAW`."""
     values = {}
     held: dict[int, set[Place]] = {}  # for each record, the places of its other values
+    days: dict[int, set[str]] = {}  # and the dates that its other fields have been given
     # Where two fields claim the same words, the one that cannot be empty gets them.
     for site, answer in sorted(answers, key=lambda each: each[0].is_optional):
         miss = site.miss
@@ -63,6 +69,10 @@ def values_heard(
         elif not is_quotation(answer):
             value = conform(answer, site)
             examiner.choose(miss, value)
+            if value in miss.offers:
+                chosen = days.setdefault(id(miss.group), set())
+                value = WITHDRAW if value in chosen and _may_be_empty(site) else value
+                chosen.add(answer)
         else:
             others = {c.place for c in miss.group.claims if c.place and c is not miss.claim}
             taken = held.setdefault(id(miss.group), others)

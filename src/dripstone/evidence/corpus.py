@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 from dripstone.evidence.claims import ISO_DATE, ISO_TIME, Kind
@@ -40,6 +40,7 @@ class Corpus:
         self._starts = [0, *accumulate(len(text) + len(_BETWEEN) for text in texts[:-1])]
         self.text = _BETWEEN.join(texts)
         self._known: dict[tuple[Kind, Json, Order | None], list[Place]] = {}
+        self._listed: dict[Order | None, dict[Place, list[str]]] = {}
 
     def span(self, place: Place, derived: bool) -> Span:
         at = bisect_right(self._starts, place[0]) - 1
@@ -57,6 +58,16 @@ class Corpus:
     def passages(self, words: str) -> list[Place]:
         """Where the model's quotation is."""
         return self._texts.places(words.strip(), needs_sign=False) if words.strip() else []
+
+    def dates(self, order: Order | None) -> dict[Place, list[str]]:
+        """The readings, in ISO form, of all that is plainly meant as a date."""
+        if order not in self._listed:
+            listed = self._listed[order] = {}
+            for each in sorted(chain(*self._dates.values()), key=lambda each: each[:2]):
+                if not self.plain[each.start : each.end].replace(" ", "").isdecimal():
+                    for day in each.in_iso_form(order):
+                        listed.setdefault(each[:2], []).append(day)
+        return self._listed[order]
 
     def may_be_a_piece(self, value: Json) -> bool:
         return number_key(value) in self._numbers

@@ -9,6 +9,7 @@ from dripstone.evidence.months import months_named
 
 Order: TypeAlias = Literal["day", "month", "year"]
 """What comes first in a date that is all digits."""
+LIKELY_YEARS = range(1700, 2200)  # others are slips, or years of another calendar
 
 
 class Date(NamedTuple):
@@ -29,6 +30,11 @@ class Date(NamedTuple):
         if stated in self.orders and stated != self.order:
             return frozenset()
         return months_named(self.month) if isinstance(self.month, str) else frozenset([self.month])
+
+    def in_iso_form(self, stated: Order | None) -> list[str]:
+        months = (each for each in self.months(stated) if is_date(self.year, each, self.day))
+        is_likely = self.year in LIKELY_YEARS
+        return [f"{self.year}-{month:02}-{self.day:02}" for month in months if is_likely]
 
 
 class Time(NamedTuple):

@@ -1,6 +1,7 @@
 """The evidence of one run: where each value is, which are missing, and what has been quoted."""
 
 import json
+from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
@@ -15,6 +16,8 @@ from dripstone.evidence.texts import Place
 from dripstone.output.shapes import Shape
 from dripstone.parsing.values import Json, spelling
 from dripstone.results import Evidence
+
+MOST_OFFERS = 12
 
 _Key: TypeAlias = tuple[tuple[str, ...], str]
 """A field, and the `spelling` of one of its values."""
@@ -40,6 +43,8 @@ class Miss:
     choice: Backing | None
     """The readings of the words that the model has quoted for it, if it has yet to choose."""
     words: str = ""
+    offers: Sequence[str] = ()
+    """For a date, those that the source has for it. Small models can choose, but not quote."""
 
     @property
     def message(self) -> str:
@@ -124,10 +129,30 @@ class Examiner:
             depth = None if item is None else len(claim.path) - len(item)
             choice = self._choices.get(_key(claim))
             words = self.corpus.text[slice(*choice.place)] if choice else ""
-            misses[claim.path] = Miss(claim, group, depth, choice, words)
+            offers = self._offers(claim, group, is_item)
+            misses[claim.path] = Miss(claim, group, depth, choice, words, offers)
         for inner in (each for items in group.lists for each in items):
             misses |= self._misses(inner, lacking, item, is_item=True)
         return misses
+
+    def _offers(self, claim: Claim, group: Group, is_item: bool) -> list[str]:
+        if claim.kind != "date" or claim.is_anothers:
+            return []
+        dates, others = self.corpus.dates(claim.rule.order), [c for c in group.claims if c.place]
+        places = [*dates]
+        if is_item:  # an item's date is by its other values
+            at = min(others, key=lambda c: len(c.places), default=None)
+            middle = bisect_left(places, at.place) if at and at.place else 0
+            places = places[max(middle - 2, 0) : middle + 2] if at else []
+        taken = {each.value[:10] for each in others if each.kind == "date"}
+        days = dict.fromkeys(day for place in places for day in dates[place] if day not in taken)
+        return [day + claim.value[10:] for day in days] if len(days) <= MOST_OFFERS else []
+
+    def excuse(self, miss: Miss, value: Json) -> bool:
+        """The model stands by a value. If it sees pictures, it may have read it off one."""
+        if self._has_pictures:
+            self.remember(Quotation(miss.claim.rule.field, spelling(value), "", False))
+        return self._has_pictures
 
     def hear(self, miss: Miss, shape: Shape, words: str, value: Json, held: set[Place]) -> Json:
         """The value that the model's words support, or None.
@@ -144,15 +169,14 @@ class Examiner:
         places = corpus.places(claim.kind, value, claim.rule.order)
         if places and not held.issuperset(places) and value != claim.value:
             return value
-        if self._has_pictures:
-            self.remember(Quotation(claim.rule.field, spelling(value), "", False))
-            return value
-        return None
+        return value if self.excuse(miss, value) else None
 
     def choose(self, miss: Miss, value: Json) -> None:
-        """The model has picked one of the readings that it was offered."""
+        """The model has answered with a plain value, such as one of those that it was offered."""
         if miss.choice and spelling(value) in map(spelling, miss.choice.values):
             self._take(miss.claim, replace(miss.choice, values=[value], is_certain=True), set())
+        elif value == miss.claim.value:
+            self.excuse(miss, value)
 
     def _take(self, claim: Claim, backing: Backing, held: set[Place]) -> Json:
         value, corpus = backing.values[0], self.corpus

@@ -14,13 +14,12 @@ from itertools import permutations
 
 from dripstone.evidence.claims import Claim
 from dripstone.evidence.corpus import Corpus, clock_of, number_key
-from dripstone.evidence.dates import dates_in, days_without_year, is_date, times_in
+from dripstone.evidence.dates import LIKELY_YEARS, dates_in, days_without_year, is_date, times_in
 from dripstone.evidence.numbers import numbers_in
 from dripstone.evidence.texts import Place, skeleton
 from dripstone.parsing.values import Json
 
 _CONTEXT = 24  # characters on each side that may hold a number's sign or scale
-_LIKELY_YEARS = range(1700, 2200)  # others are slips, or years of another calendar
 _PLACEHOLDERS = {
     *("na", "nil", "none", "null", "string", "unknown", "unspecified"),
     *(f"not{word}" for word in ("applicable", "available", "given", "provided", "specified")),
@@ -149,15 +148,14 @@ def _like(written: Json, key: str) -> Json:
 def _date(claim: Claim, value: str, place: Place, corpus: Corpus) -> Backing | None:
     words, (day, time) = corpus.plain[slice(*place)], (value[:10], value[11:])
     readings = {
-        f"{each.year}-{month:02}-{each.day:02}": (each.start + place[0], each.end + place[0])
+        reading: (each.start + place[0], each.end + place[0])
         for each in dates_in(words)
-        for month in each.months(claim.rule.order)
-        if each.year in _LIKELY_YEARS and is_date(each.year, month, each.day)
+        for reading in each.in_iso_form(claim.rule.order)
     }
     if not readings or (day not in readings and _RELATIVE(words)):
         year, *month_and_day = map(int, day.split("-"))
         days = set() if _RELATIVE(words) else days_without_year(words)
-        if year not in _LIKELY_YEARS:
+        if year not in LIKELY_YEARS:
             return None
         if days and tuple(month_and_day) not in days:
             dates = [f"{year}-{m:02}-{d:02}{value[10:]}" for m, d in days if is_date(year, m, d)]

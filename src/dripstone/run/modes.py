@@ -11,7 +11,7 @@ from dripstone.messages import Message
 from dripstone.model import Capabilities, ModelRequest, OutputMode, Schema
 from dripstone.output.dialects import Translator, in_envelope, nulls_omit
 from dripstone.output.output_type import OutputType
-from dripstone.output.sketch import conventions, sketch
+from dripstone.output.sketch import Sketch, conventions
 from dripstone.parsing.expected import Expected
 from dripstone.run.examples import Example, example_turns
 from dripstone.run.tools import Tool
@@ -68,8 +68,7 @@ class OutputStrategy:
             )
         mode = chosen or self._best_mode(enforceable)
         self._show_examples(self._expected.envelope, OUTPUT_TOOL if mode == "tool" else None)
-        system = [self._base.system, self._instruction(mode, schema)]
-        system.append(conventions(schema, translated.json_schema))
+        system = [self._base.system, self._instruction(mode, schema, translated)]
         self._base = replace(self._base, system="\n\n".join(filter(None, system)) or None)
         self.first = self._form(output.name, schema, mode)
         # A model that has tried to answer is done with its tools, so a schema is not in the way.
@@ -100,16 +99,22 @@ class OutputStrategy:
     def _enforceable(self, schema: Schema) -> bool:
         return schema.strict or self._can.dialect != "anthropic"  # it has no loose native form
 
-    def _instruction(self, mode: OutputMode, schema: dict[str, Any]) -> str:
-        if mode == "tool":
-            return f"Give your final answer by calling {OUTPUT_TOOL}."
-        if mode == "native" and self._can.shows_schema:
-            return ""
+    def _instruction(self, mode: OutputMode, schema: dict[str, Any], sent: Schema) -> str:
+        sketch, with_formats = Sketch(schema), True
         lead = "Use the tools if you need them. Then reply" if self._tools else "Reply"
-        return (
-            f"{lead} with only JSON that follows this schema:\n{_text_of(schema)}\n"
-            f"Give the data, not the schema, in this form: {sketch(schema)}"
-        )
+        if mode == "tool":
+            form = f"Give your final answer by calling {OUTPUT_TOOL}."
+        elif mode == "native" and self._can.shows_schema:
+            form = ""
+        elif mode == "native" and sketch.is_whole:  # the server has the schema, and enforces it
+            form, with_formats = f"{lead} with only JSON in this form: {sketch.text}", False
+        else:
+            form = (
+                f"{lead} with only JSON that follows this schema:\n{_text_of(schema)}\n"
+                f"Give the data, not the schema, in this form: {sketch.text}"
+            )
+        schemas = (schema,) if mode == "prompt" else (schema, sent.json_schema)
+        return f"{form}\n{conventions(*schemas, with_formats=with_formats)}".strip()
 
     def _form(self, name: str, json_schema: dict[str, Any], mode: OutputMode) -> RequestForm:
         can, translator = self._can, Translator(self._can)

@@ -1,6 +1,7 @@
 """What an agent works out once: its provider, its tools and its schemas."""
 
 import math
+import re
 from dataclasses import astuple, replace
 from decimal import Decimal
 from functools import cached_property, partial
@@ -25,6 +26,8 @@ from dripstone.run.modes import OUTPUT_TOOL, OutputStrategy
 from dripstone.run.options import RunOptions
 from dripstone.run.tools import Tool
 from dripstone.settings import AgentSettings
+
+_HAS_WORDS = re.compile(r"\w").search
 
 
 def require_valid_options(settings: AgentSettings[Any]) -> None:
@@ -133,7 +136,7 @@ class PreparedAgent:
         """What an answer to this prompt must pass. Its files have been read."""
         examiner = None
         stretches = [Stretch(each, 0, len(each.reading.text)) for each in conversation.sources]
-        if self.output and any(stretch.end for stretch in stretches):
+        if self.output and any(_HAS_WORDS(each.reading.text) for each in conversation.sources):
             told = f"{self.settings.system_prompt or ''}\n{conversation.instructions}"
             examiner = Examiner(stretches, told, conversation.shows_pictures(self.capabilities))
         return Rules(self.output, self.checks, options.validation_context, examiner, options.many)
