@@ -1,7 +1,7 @@
 """The values of an answer that need evidence, grouped by the record that they belong to."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
@@ -31,6 +31,7 @@ class Rule:
     order: Order | None = None
     default: str | None = None
     """Its `spelling`."""
+    takes_null: bool = False
 
 
 @dataclass(slots=True)
@@ -49,6 +50,11 @@ class Claim:
     derived: bool = False
     is_anothers: bool = False
     """Whether it is in the source, but only as part of another item."""
+
+    @property
+    def may_mean_nothing(self) -> bool:
+        """Models write 0 where they should write null, and most documents have a 0 somewhere."""
+        return self.rule.takes_null and self.kind == "number" and spelling(self.value) == "0"
 
 
 @dataclass(slots=True)
@@ -78,7 +84,7 @@ def _collect(data: Json, shape: Shape, rule: Rule, path: Path, names: Path, grou
     is_container = type(data) in (dict, list)
     container = shape.closest(data) if is_container else None
     if mark := (container and container.mark) or shape.mark or _mark_of_arm(data, shape):
-        rule = Rule(rule.field, mark, rule.order, rule.default)
+        rule = replace(rule, mark=mark)
     if not is_container:
         if rule.mark != "inferred" and (kind := kind_of(data, shape)):
             group.claims.append(Claim(data, kind, rule, path, names))
@@ -121,7 +127,7 @@ def _rule_of(shape: Shape, outer: Rule, key: str, description: str) -> Rule:
     order = stated_order(f"{description} {told.get('description', '')}") or outer.order
     default = shape.core.get("default", told.get("default"))
     spelt = None if default is None else spelling(default)
-    return Rule((*outer.field, key), outer.mark, order, spelt)
+    return Rule((*outer.field, key), outer.mark, order, spelt, shape.takes_null)
 
 
 def kind_of(value: Json, shape: Shape) -> Kind | None:

@@ -51,7 +51,7 @@ class Miss:
         value = clip(json.dumps(self.claim.value, ensure_ascii=False), 200)
         if self.claim.is_anothers:
             return f"The source has {value} only as part of another item"
-        return f"{value} is not in the source"
+        return f"{value} is not in the source{' as this value' * self.claim.may_mean_nothing}"
 
 
 class Examiner:
@@ -85,6 +85,8 @@ class Examiner:
         claims = group.all_claims()
         for claim in claims:
             claim.places = corpus.places(claim.kind, claim.value, claim.rule.order)
+            if not is_item and claim.may_mean_nothing and int not in map(type, claim.path):
+                claim.places = [at for at in claim.places if self._placer.mentions(claim, at)]
             if not claim.places:
                 self._look_further(claim, claims)
         self._cursor = self._placer.place(group, self._cursor, is_item)
@@ -188,7 +190,7 @@ class Examiner:
         if len(backing.values) > 1 or not backing.is_certain:
             self._choices[_key(claim)] = backing
             return claim.value
-        if not places or claim.is_anothers:
+        if not places or claim.is_anothers or claim.may_mean_nothing:
             words = corpus.text[slice(*backing.place)]
             self.remember(Quotation(claim.rule.field, spelling(value), words, backing.derived))
         return value

@@ -203,13 +203,13 @@ class Placer:
         assert claim.place is not None
         if not claim.rule.field or len(claim.places) == 1 or self._stands_with(claim.place, claims):
             return
-        label, text = _label(claim.rule.field[-1]), self._text
+        candidates = [claim.place, *claim.places[:_MOST_LABELLED]]
+        claim.place = max(candidates, key=lambda place: self.mentions(claim, place))
 
-        def mentions(place: Place) -> tuple[int, bool]:
-            lines = text[max(place[0] - 60, 0) : place[0]].rstrip().rpartition("\n")
-            return len({*label.findall(lines[2].lower())}), place == claim.place
-
-        claim.place = max([*claim.places[:_MOST_LABELLED], claim.place], key=mentions)
+    def mentions(self, claim: Claim, place: Place) -> int:
+        """How many words of the field's name stand just before this place."""
+        line = self._text[max(place[0] - 60, 0) : place[0]].rstrip().rpartition("\n")[2]
+        return len({*_label(claim.rule.field[-1]).findall(line.lower())})
 
 
 @lru_cache(maxsize=1024)

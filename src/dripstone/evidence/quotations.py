@@ -75,7 +75,7 @@ def _text(claim: Claim, value: str, place: Place, corpus: Corpus) -> Backing | N
     is_slip = len(own) == len(theirs) and (is_misnamed or likeness >= 0.8 - 0.2 * lacks_digits)
     if claim.rule.mark == "copied":
         return Backing([words], place, is_certain=likeness >= 0.6)
-    if is_slip and sorted(own) != sorted(theirs) and "".join(theirs) not in "".join(own[1:]):
+    if is_slip and sorted(own) != sorted(theirs) and (lacks_digits or _WORDS(value)):
         return Backing([words], place)
     return None if lacks_digits or is_misnamed else _derived(claim, value, place)
 
@@ -103,10 +103,12 @@ def _number(claim: Claim, value: Json, place: Place, corpus: Corpus) -> Backing 
     around = numbers_in(corpus.plain[offset : place[1] + _CONTEXT])
     shifted = (each._replace(start=each.start + offset, end=each.end + offset) for each in around)
     readings = sorted((each for each in shifted if _overlap(each[:2], place)), key=lambda r: r[:3])
+    words = corpus.text[slice(*place)]
     if same := [each for each in readings if each.key == key]:
+        if claim.may_mean_nothing and key == "0":  # it takes a label to say which 0 is meant
+            return Backing([value], place) if _WORDS(words) else None
         return Backing([value], same[0][:2])
     keys = [*dict.fromkeys(each.key for each in readings if each.needs is None)]
-    words = corpus.text[slice(*place)]
     if not keys:
         return _derived(claim, value, place)
     labels = {word.lower() for word in _WORDS(" ".join(claim.rule.field))}

@@ -1,0 +1,259 @@
+"""Promise 12, where a value is not in the source: it ends as found, derived, empty or an error."""
+
+from datetime import date, datetime
+from decimal import Decimal
+
+import pytest
+from pydantic import BaseModel, Field, create_model
+
+from dripstone import Copied, Delta, Image, Inferred, InvalidOutputError, Reset, Source
+from tests.support import Person, scripted
+
+PNG = b"\x89PNG\r\n"
+
+
+def said(words, value):
+    return {"words": words, "value": value}
+
+
+def extract(kind, text, first, *later, description=None, prompt=()):
+    """The result for one field, which the model first gives as `first`."""
+    model = create_model("Holder", x=(kind, Field(description=description)), other=(int, 7))
+    agent = scripted({"x": first}, *({"x": each} for each in later), output_model=model)
+    return agent([*prompt, Source(text=text)]).collect_sync()
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "first", "words", "value", "span"),
+    [
+        (date, "19-03-2018 18:08", "1903-03-18", "19-03-2018 18:08", "2018-03-19", "19-03-2018"),
+        (Decimal, "Summe 1.234,50 EUR", "123450", "1.234,50 EUR", "1234.5", "1.234,50"),
+        (float, "Total 12.50", 12.05, "Total 12.50", "12.5", "12.50"),
+        (float, "Balance 40.00", -40, "40.00", "40.0", "40.00"),
+        (float, "Revenue: 1.2 million", 1.2, "1.2 million", "1.2", "1.2"),
+        (int, "Bolt 2 150,00", 2, "2", "2", "2"),
+        (str, "Dear John Smith,", "Jon Smith", "John Smith", "John Smith", "John Smith"),
+        (str, "Maria Gomez is 34", "Maria Schmidt", "Maria Gomez", "Maria Gomez", "Maria Gomez"),
+        (str, "Invoice INV-2041", "INV-2014", "INV-2041", "INV-2041", "INV-2041"),
+        (Copied[str], "ACME Limited", "Acme Ltd", "ACME Limited", "ACME Limited", "ACME Limited"),
+        (datetime, "5 May 2024, 2:30 pm", "2024-05-05T02:30:00", "5 May 2024, 2:30 pm",
+         "2024-05-05 14:30:00", "5 May 2024, 2:30 pm"),
+    ],
+)  # fmt: skip
+def test_words_that_spell_a_value_give_it_whatever_the_model_repeats(
+    kind, text, first, words, value, span
+):
+    result = extract(kind, text, first, said(words, first))
+    assert str(result.output.x) == value
+    assert (result.evidence["x"].text, result.evidence["x"].derived) == (span, False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "words", "value"),
+    [
+        (date, "next Friday", "2024-03-08"),
+        (date, "March 5", "2024-03-05"),
+        (date, "30 days after 5 March 2024", "2024-04-04"),
+        (str, "United States", "US"),
+        (str, "Lopez, Maria", "Maria Lopez"),
+        (str, "020-1234567", "+31201234567"),
+        (str, "the parcel came a week late", "shipping delay"),
+        (int, "drei", 3),
+        (int, "1.5 hours", 90),
+        (int, "a loss of 40", -40),
+        (int, "Discount -5", 5),
+        (int, "12 boys and 14 girls", 26),
+    ],
+)
+def test_nothing_true_is_lost_because_the_source_words_it_otherwise(kind, words, value):
+    result = extract(kind, f"It says: {words}.", value, said(words, value))
+    assert str(result.output.x) == str(value)
+    assert (result.evidence["x"].text, result.evidence["x"].derived) == (words, True)
+    with pytest.raises(InvalidOutputError):
+        extract(Copied[kind], f"It says: {words}.", value, said("", None))
+
+
+def test_a_copied_value_is_never_derived():
+    with pytest.raises(InvalidOutputError, match="no words of the source"):
+        extract(Copied[date], "next Friday", "2024-03-08", *[said("next Friday", "2024-03-08")] * 2)
+
+
+def test_where_words_have_two_readings_the_model_chooses():
+    result = extract(
+        date, "04-05-2018", "0405-01-08", said("04-05-2018", "0405-01-08"), "2018-04-05"
+    )
+    assert result.output.x == date(2018, 4, 5)
+    assert len(result.attempts) == 3
+
+
+def test_an_order_that_the_user_states_settles_the_reading():
+    first = "2018-04-05"
+    assert extract(date, "04-05-18", first).output.x == date(2018, 4, 5)
+    for hint in ({"description": "day first"}, {"prompt": ["Dates are DD/MM/YY."]}):
+        assert extract(date, "04-05-18", first, said("04-05-18", first), **hint).output.x.month == 5
+    assert extract(date, "12/25/2018", "2018-12-25", description="day first").output.x.day == 25
+
+
+def test_code_does_not_put_an_unrelated_number_in_a_values_place():
+    assert extract(int | None, "Born in 1990", 34, said("Born in 1990", 34), None).output.x is None
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        [None],
+        [{"withdraw": True}],
+        [said("PO 4471", "4471")],
+        [said("Thank you", "4471")],
+        [said("Thank you", "N/A")],
+        ["4471", "4471"],
+        ["5582", "6693"],
+    ],
+)
+def test_with_no_words_an_optional_value_is_emptied_on_the_record_and_a_required_one_fails(replies):
+    result = extract(str | None, "Thank you", "4471", *replies)
+    assert result.output.x is None
+    assert result.attempts[-1].repairs[-1].kind == "withdrawn"
+    with pytest.raises(InvalidOutputError, match=r"(?s)x: .* is not in the source.*Inferred"):
+        extract(str, "Thank you", "4471", *replies, *replies)
+
+
+def test_a_value_from_the_instructions_or_the_examples_is_not_in_the_source():
+    ada = {"name": "Ada", "age": 36}
+    agent = scripted(ada, {"name": "Bob", "age": 51}, examples=[("Ada is 36.", ada)])
+    assert agent(["As for Ada, 36:", Source(text="Bob is 51.")]).collect_sync().output.age == 51
+
+
+def test_a_zero_for_an_optional_field_needs_its_label():
+    model = create_model("Bill", tip=(float | None, ...), change=(float | None, ...))
+    source = Source(text="Rounding 0.00\nChange 0.00\nTrinkgeld 0.00")
+    zeros = {"tip": 0, "change": 0}
+    result = scripted(zeros, {"tip": said("0.00", 0)}, output_model=model)(source).collect_sync()
+    assert (result.output.tip, result.evidence["change"].start) == (None, 21)
+    agent = scripted(zeros, {"tip": said("Trinkgeld 0.00", 0)}, output_model=model)
+    assert agent(source).collect_sync().evidence["tip"].text == "Trinkgeld 0.00"
+
+
+class Receipt(BaseModel):
+    issued: date
+    due: date | None = None
+    total: Decimal = Field(gt=0)
+    number: str | None = None
+
+
+@pytest.mark.parametrize("answer", ["2018-03-19", said("19-03-2018", "1903-03-18")])
+def test_all_that_is_wrong_is_asked_in_one_call_and_one_date_does_not_fill_two_fields(answer):
+    first = {"issued": "1903-03-18", "due": "1903-03-18", "total": -9, "number": "77"}
+    repair = {"due": answer, "issued": answer, "total": 9, "number": None}
+    agent = scripted(first, repair, output_model=Receipt)
+    result = agent(Source(text="19-03-2018\nTotal 9.00")).collect_sync()
+
+    assert result.output == Receipt(issued=date(2018, 3, 19), total=9)
+    asked = agent.provider.requests[1].output_schema.json_schema["properties"]
+    assert asked.keys() == repair.keys()
+    assert asked["issued"]["anyOf"][0]["enum"] == ["2018-03-19"]
+
+
+def test_a_whole_answer_that_mends_the_value_is_taken_and_changes_nothing_else():
+    agent = scripted({"name": "Ada", "age": 63}, {"name": "Eve", "age": 36})
+    assert agent(Source(text="Ada is 36. Eve")).collect_sync().output == Person(name="Ada", age=36)
+
+
+ADA, BOB, ZED = {"name": "Ada", "age": 36}, {"name": "Bob", "age": 51}, {"name": "Zed", "age": 99}
+TWO = Source(text="Ada is 36.\nBob is 51.")
+
+
+@pytest.mark.parametrize("extra", [ZED, ADA], ids=["invented", "repeated"])
+@pytest.mark.parametrize("is_stubborn", [False, True])
+def test_an_item_with_nothing_of_its_own_in_the_source_is_withdrawn_on_the_record(
+    extra, is_stubborn
+):
+    first = {"items": [ADA, extra, BOB]}
+    later = [first, first] if is_stubborn else [{"items.1.name": None, "items.1.age": None}]
+    stream, held = scripted(first, *later).stream_iterable(TWO), []
+    for event in stream:
+        held = [] if isinstance(event, Reset) else held + [event] * isinstance(event, Delta)
+    result = stream.collect_sync()
+
+    assert [each.value.value for each in held] == result.output == [Person(**ADA), Person(**BOB)]
+    assert [(r.kind, r.before) for r in result.attempts[-1].repairs] == [("withdrawn", extra)]
+    assert result.evidence[1, "name"].text == held[1].value.evidence["name"].text == "Bob"
+
+
+@pytest.mark.parametrize("age", [99, 36], ids=["invented", "another's"])
+def test_an_item_that_is_partly_true_is_not_dropped_unless_that_is_allowed(age):
+    replies = {"items": [ADA, BOB | {"age": age}]}, {"items.1.age": None}
+    with pytest.raises(InvalidOutputError, match="drop_invalid") as caught:
+        scripted(*replies).stream_iterable(TWO).collect_sync()
+    assert caught.value.items == [Person(**ADA)]
+    assert (
+        len(scripted(*replies, drop_invalid=True).stream_iterable(TWO).collect_sync().output) == 1
+    )
+
+
+def test_each_item_of_a_long_list_may_have_a_derived_value_for_one_call():
+    model = create_model("Member", name=str, country=str)
+    text = "\n".join(f"Member{at}, United States" for at in range(200))
+    first = {"items": [{"name": f"Member{at}", "country": "US"} for at in range(200)]}
+    repair = {f"items.{at}.country": said("United States", "US") for at in range(200)}
+    agent = scripted(first, repair, output_model=model)
+    evidence = agent.stream_iterable(Source(text=text)).collect_sync().evidence
+    assert all(evidence[at, "country"].start == evidence[at, "name"].end + 2 for at in range(200))
+
+
+def test_plain_items_and_entries_are_derived_or_withdrawn():
+    model = create_model("Note", topics=list[str], fees=dict[str, int], mood=Inferred[list[str]])
+    first = {"topics": ["parcel", "delay", "cats"], "fees": {"post": 4, "tax": 9}, "mood": ["sad"]}
+    repair = {"topics.1": said("came late", "delay"), "topics.2": None, "fees.tax": None}
+    agent = scripted(first, repair, output_model=model)
+    result = agent(Source(text="The parcel came late, for 4 euros.")).collect_sync()
+    assert dict(result.output) == {
+        "topics": ["parcel", "delay"],
+        "fees": {"post": 4},
+        "mood": ["sad"],
+    }
+
+
+def test_the_innermost_mark_counts():
+    model = Inferred[create_model("Note", summary=str, number=Copied[str])]
+    agent = scripted({"summary": "A bill", "number": "A1"}, {"number": "A7"}, output_model=model)
+    assert [*agent(Source(text="No. A7")).collect_sync().evidence] == [("number",)]
+
+
+def test_an_answer_that_is_one_plain_value_is_checked_too():
+    source = Source(text="See you next Friday")
+    agent = scripted(
+        {"value": "2024-03-08"}, {"answer": said("next Friday", "2024-03-08")}, output_model=date
+    )
+    assert agent(source).collect_sync().evidence[()].text == "next Friday"
+    with pytest.raises(InvalidOutputError, match="not in the source"):
+        scripted({"value": "2024-03-08"}, {"answer": None}, output_model=date)(
+            source
+        ).collect_sync()
+
+
+def test_a_value_that_the_model_stands_by_may_come_from_a_picture():
+    result = extract(str, "See the stamp.", "Paid", said("PAID", "Paid"), prompt=[Image(PNG)])
+    assert (result.output.x, result.evidence) == ("Paid", {})
+    assert extract(str | None, "See the stamp.", "Paid", None, prompt=[Image(PNG)]).output.x is None
+
+
+def test_a_model_that_is_never_asked_for_its_words_loses_nothing_silently():
+    model = create_model("Holder", country=(str | None, None))
+    with pytest.raises(InvalidOutputError, match="not in the source"):
+        scripted({"country": "US"}, output_model=model, max_iter=1)(Source(text="x")).collect_sync()
+
+
+def test_the_journal_keeps_evidence_and_redoes_a_result_that_was_not_checked(tmp_path):
+    model = create_model("Member", name=str, country=str)
+    first = {"name": "Ada", "country": "US"}
+    agent = scripted(first, first, {"country": said("United States", "US")}, output_model=model)
+    text, options = "Ada, United States", {"journal": tmp_path / "journal"}
+    source = Source(text=text)
+    (plain,), (checked,), (again,) = (
+        agent.map([each], **options) for each in (text, source, source)
+    )
+
+    assert (plain.from_journal, checked.from_journal, again.from_journal) == (False, False, True)
+    assert again.result.evidence == checked.result.evidence
+    assert again.result.evidence["country"].derived
