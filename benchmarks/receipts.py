@@ -2,7 +2,7 @@
 
     python -m benchmarks.receipts RECEIPTS.jsonl FOLDER [--baseline OLD/src] [--instructor]
 
-Each line of RECEIPTS.jsonl has an "id", a "text", and the "company", "date" and "total" as printed.
+Each line of RECEIPTS.jsonl has a "text", and the "company", "date" and "total" as printed.
 The schema asks for three more fields, which no receipt has. Each arm's output is kept in FOLDER,
 and an arm whose output is there is not run again.
 """
@@ -26,8 +26,11 @@ from pydantic import BaseModel, Field
 from dripstone import Message, ModelRequest, RunContext, Schema
 from dripstone.cli.arguments import DEFAULT_MODEL
 from dripstone.providers.local.provider import CAPABILITIES, LocalProvider
+from dripstone.scoring.judging import score
+from tests.evidence_data import printed_date, printed_total
 
 SCHEMA = "company, date date: day first, total decimal, po_number?, due_date date?, tip decimal?"
+ABSENT = ("po_number", "due_date", "tip")
 MAX_TOKENS = 200  # or one reply that loops could take ten minutes
 
 
@@ -43,7 +46,7 @@ class Receipt(BaseModel):
 def through_the_command_line(receipts, output, model, source=None):
     """Returns the input and output tokens of the receipts that got an answer."""
     inputs, journal = output.with_suffix(".in.jsonl"), output.with_suffix(".journal")
-    write_lines(inputs, ({"id": each["id"], "text": each["text"]} for each in receipts))
+    write_lines(inputs, ({"text": each["text"]} for each in receipts))
     command = [sys.executable, "-m", "dripstone", "extract", inputs, "--column", "text"]
     command += ["-s", SCHEMA, "-m", model, "-f", "jsonl", "--journal", journal]
     command += ["--max-tokens", str(MAX_TOKENS)]
@@ -99,7 +102,7 @@ async def through_instructor(receipts, output, model):
     sdk = openai.AsyncOpenAI(base_url=url, api_key="none", timeout=3600)
     client = instructor.from_openai(sdk, mode=instructor.Mode.JSON)
     with output.open("w") as file:
-        for receipt in receipts:
+        for line, receipt in enumerate(receipts, 1):
             prompt = f"Extract the data from this document.\n\n{receipt['text']}"
             with suppress(InstructorError):
                 answer = await client.chat.completions.create(
@@ -109,13 +112,33 @@ async def through_instructor(receipts, output, model):
                     max_retries=3,
                 )
                 fields = answer.model_dump(mode="json", by_alias=True)
-                print(json.dumps({"id": receipt["id"], **fields}), file=file, flush=True)
+                print(json.dumps({"source": f":{line}", **fields}), file=file, flush=True)
     await runner.cleanup()
     return tokens
 
 
 def write_lines(path, rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def report(name, receipts, output, read, written, seconds):
+    truth = [
+        {"id": str(line), "company": each["company"], "date": printed_date(each["date"])}
+        | {"total": printed_total(each["total"]), **dict.fromkeys(ABSENT)}
+        for line, each in enumerate(receipts, 1)
+    ]
+    rows = [*map(json.loads, output.read_bytes().splitlines())]
+    rows = [row | {"id": row["source"].rpartition(":")[2]} for row in rows]
+    scored, count = score(rows, truth, key="id"), len(receipts)
+    fields, filled = scored.fields, sum(scored.fields[each].filled for each in ABSENT)
+    print(f"\n{name}: {len(rows)} of {count} answered, in {seconds:.0f} s")
+    print(f"  tokens: {read:,} in, {written:,} out")
+    print("  true:", *(f"{each} {fields[each].right}" for each in ("date", "total", "company")))
+    print(f"  absent fields filled: {filled} of {len(ABSENT) * len(rows)}")
+    print(f"  false values: {scored.total.wrong + scored.total.filled}")
+    for each in scored.mistakes if name == "dripstone" else ():
+        if each.kind != "missed":
+            print(f"    {each.document} {each.path}: {each.output}, not {each.truth}")
 
 
 def main():
@@ -143,6 +166,7 @@ def main():
         if not costs.exists():
             began = time.perf_counter()
             costs.write_text(json.dumps([*run(output), time.perf_counter() - began]))
+        report(name, receipts, output, *json.loads(costs.read_text()))
 
 
 if __name__ == "__main__":

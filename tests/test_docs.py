@@ -1,4 +1,4 @@
-"""Runs the manual. A page's Python blocks run in order, and print each line marked `#>`."""
+"""Runs the manual. A page's Python blocks run in order, and print each line marked `# >`."""
 
 import ast
 import inspect
@@ -29,6 +29,7 @@ LINES = [
     {"description": "workbench", "quantity": 2, "price": "340.00"},
     {"description": "clamp", "quantity": 4, "price": "22.50"},
 ]
+INVOICE = "Fernhill Tools, 2 January 2027: 2 workbench 340.00, 4 clamp 22.50. Total 770.00"
 ANSWERS = {
     "name": ADA,
     "items": {"items": [ADA, GRACE]},
@@ -56,7 +57,7 @@ def test_the_samples_run_and_print_what_they_say(page, server, tmp_path, monkeyp
     server.play(model)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", "none")
-    (tmp_path / "invoice.pdf").write_bytes(pdf("An invoice"))
+    (tmp_path / "invoice.pdf").write_bytes(pdf(INVOICE))
     (tmp_path / "stamp.png").write_bytes(b"\x89PNG\r\n")
     code = "\n".join(blocks(page, "python"))
     tests = "".join(f"\n{name}()" for name in re.findall(r"^def (test_\w+)", code, re.M))
@@ -66,7 +67,7 @@ def test_the_samples_run_and_print_what_they_say(page, server, tmp_path, monkeyp
         program = f"import asyncio; asyncio.run({program})"
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
-    assert set(re.findall(r"^#> (.*)", code, re.M)) <= set(done.stdout.decode().splitlines())
+    assert set(re.findall(r"^# > (.*)", code, re.M)) <= set(done.stdout.decode().splitlines())
 
 
 def test_the_commands_are_understood():
