@@ -67,7 +67,8 @@ def test_the_samples_run_and_print_what_they_say(page, server, tmp_path, monkeyp
         program = f"import asyncio; asyncio.run({program})"
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
-    assert set(re.findall(r"^# > (.*)", code, re.M)) <= set(done.stdout.decode().splitlines())
+    printed = done.stdout.decode()
+    assert set(re.findall(r"^# > (.*)", code, re.M)) <= set(printed.splitlines()), printed
 
 
 def test_the_commands_are_understood():

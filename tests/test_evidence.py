@@ -30,6 +30,8 @@ FOUND = [
     (20, "pages 10-20", "20"),
     (1200000, "some 1.2 million people", "1.2 million"),
     (3500000000, "rund 3,5 Mrd. Euro", "3,5 Mrd"),
+    (2500000, "two and a half million", "two and a half million"),
+    (5000000, "raised £5m", "5m"),
     (45000, "salary $45k", "45k"),
     (0.15, "a 15% share", "15%"),
     (15, "a 15% share", "15"),
@@ -92,6 +94,14 @@ NOT_FOUND = [
     (1, "someone"),
     (2000, "1万2000円"),
     (1.5, "SS6/4"),
+    (1.2, "$1,200"),
+    (6063, "06AABCO6063D1ZQ"),
+    (5000000, "Screw 5mm, cable 5 m"),
+    (date(2012, 3, 5), "5 March 12 guests"),
+    (datetime(2024, 5, 5, 21, 15), f"5 May 2024 {'.' * 50} Total 9.15"),
+    ("INV-2041", "INV-2041-07"),
+    ("lee@acme.com", "joann.lee@acme.com"),
+    (QUOTE, QUOTE.replace("shall", "shall not")),
     *((day, "5 March 2024") for day in (date(2024, 3, 6), date(2024, 5, 3), date(2023, 3, 5))),
     (date(2024, 3, 5), "15 March 2024"),
     (date(2024, 3, 5), "March 5, 20245"),
@@ -171,7 +181,7 @@ class Invoice(BaseModel):
 
 
 def test_each_value_has_its_place_by_python_names_and_costs_no_further_call():
-    source = Source(text="Clamp 9.00\nSubtotal 9.00\nTotal 9.00\nCash 9.00\nPostage 2,50")
+    source = Source(text="Clamp 9.00\nSub Total 9.00\nTotal 9.00\nCash 9.00\nPostage 2,50")
     answer = {"lines": [{"item": "clamp", "quantity": 1, "unitPrice": 9}], "total": "9.0"}
     answer |= {"fees": {"post": 2.5}, "kind": "credit", "state": "open", "paid": True}
     agent = scripted(answer | {"summary": "A clamp was bought."}, output_model=Invoice)
@@ -180,8 +190,8 @@ def test_each_value_has_its_place_by_python_names_and_costs_no_further_call():
     assert {path: (span.start, span.text) for path, span in result.evidence.items()} == {
         ("lines", 0, "item"): (0, "Clamp"),
         ("lines", 0, "price"): (6, "9.00"),
-        ("total",): (31, "9.00"),
-        ("fees", "post"): (54, "2,50"),
+        ("total",): (32, "9.00"),
+        ("fees", "post"): (55, "2,50"),
     }
     assert result.evidence["total"].source is source
     assert len(result.attempts) == 1

@@ -1,6 +1,6 @@
 """Promise 12, where a value is not in the source: it ends as found, derived, empty or an error."""
 
-from datetime import date, datetime
+from datetime import date, datetime, time
 from decimal import Decimal
 
 import pytest
@@ -29,7 +29,15 @@ def extract(kind, text, first, *later, description=None, prompt=()):
         (date, "19-03-2018 18:08", "1903-03-18", "19-03-2018 18:08", "2018-03-19", "19-03-2018"),
         (Decimal, "Summe 1.234,50 EUR", "123450", "1.234,50 EUR", "1234.5", "1.234,50"),
         (float, "Total 12.50", 12.05, "Total 12.50", "12.5", "12.50"),
-        (float, "Balance 40.00", -40, "40.00", "40.0", "40.00"),
+        (float, "Amount due 40.00", -40, "Amount due 40.00", "40.0", "40.00"),
+        (float, "Total 12.50", 12.05, "Total", "12.5", "12.50"),
+        (date, "Date: 5 March 2024", "2024-03-06", "Date", "2024-03-05", "5 March 2024"),
+        (date, "before 5 March 2024", "2023-03-05", "before 5 March 2024", "2024-03-05",
+         "5 March 2024"),
+        (date, "5 March 2024 (net 30)", "2024-03-15", "5 March 2024 (net 30)", "2024-03-05",
+         "5 March 2024"),
+        (time, "14:30 CET", "09:12:00", "14:30 CET", "14:30:00", "14:30"),
+        (str, "Room 12B", "Room 13B", "Room 12B", "Room 12B", "Room 12B"),
         (float, "Revenue: 1.2 million", 1.2, "1.2 million", "1.2", "1.2"),
         (int, "Bolt 2 150,00", 2, "2", "2", "2"),
         (str, "Dear John Smith,", "Jon Smith", "John Smith", "John Smith", "John Smith"),
@@ -62,6 +70,24 @@ def test_words_that_spell_a_value_give_it_whatever_the_model_repeats(
         (int, "1.5 hours", 90),
         (int, "a loss of 40", -40),
         (int, "Discount -5", 5),
+        (int, "(in thousands) Sales 512", 512000),
+        (int, "Total 12.50", 1250),
+        (float, "99¢", 0.99),
+        (int, "class of '98", 1998),
+        (int, "1 hour 30 minutes", 90),
+        (float, "twelve dollars and fifty cents", 12.5),
+        (int, "68°F", 20),
+        (date, "March 30 - April 2, 2024", "2024-03-30"),
+        (date, "01.05.-31.05.2014", "2014-05-01"),
+        (date, "5 March 2024, payable tomorrow", "2024-03-06"),
+        (date, "DOB 03/05/28", "1928-03-05"),
+        (time, "9 to 5pm", "09:00:00"),
+        (time, "quarter to 3 pm", "14:45:00"),
+        (str, "University of California, Berkeley", "UC Berkeley"),
+        (str, "Sr. Engineer", "Senior Engineer"),
+        (str, "www.acme.com", "https://www.acme.com"),
+        (str, "+44 20 7946 0958", "020 7946 0958"),
+        (str, "Mar 24", "2024-03"),
         (int, "12 boys and 14 girls", 26),
     ],
 )
@@ -71,6 +97,29 @@ def test_nothing_true_is_lost_because_the_source_words_it_otherwise(kind, words,
     assert (result.evidence["x"].text, result.evidence["x"].derived) == (words, True)
     with pytest.raises(InvalidOutputError):
         extract(Copied[kind], f"It says: {words}.", value, said("", None))
+
+
+@pytest.mark.parametrize(
+    ("words", "value"), [("Australian", "Australia"), ("Nueva York", "New York")]
+)
+def test_a_name_that_may_be_a_slip_or_another_form_is_the_models_choice(words, value):
+    assert extract(str, words, value, said(words, value), value).evidence["x"].derived
+    assert extract(str, words, value, said(words, value), words).output.x == words
+
+
+@pytest.mark.parametrize(
+    ("kind", "words", "value"),
+    [
+        (float, "Thank you", 77.3),
+        (str, "Thank you", "bob@example.com"),
+        (str, "Thank you", "Not found"),
+        (str, "Contact: ann@acme.com", "anne@acme.org"),
+        (int, "9" * 5000, 7),
+    ],
+    ids=lambda each: str(each)[:12],
+)
+def test_real_words_do_not_make_just_any_value_derived(kind, words, value):
+    assert extract(kind | None, words, value, said(words, value)).output.x is None
 
 
 def test_a_copied_value_is_never_derived():
@@ -189,6 +238,16 @@ def test_an_item_that_is_partly_true_is_not_dropped_unless_that_is_allowed(age):
     assert (
         len(scripted(*replies, drop_invalid=True).stream_iterable(TWO).collect_sync().output) == 1
     )
+
+
+def test_a_figure_from_a_like_line_is_asked_about_whatever_the_order():
+    agent = scripted({"items": [ADA | {"age": 51}, BOB]}, {"items.0.age": said("36", 36)})
+    assert [each.age for each in agent.stream_iterable(TWO).collect_sync().output] == [36, 51]
+    replies = {"items": [ADA, BOB | {"age": 36}]}, {"items.1.age": said("Bob is too", 36)}
+    result = (
+        scripted(*replies).stream_iterable(Source(text="Ada is 36. Bob is too.")).collect_sync()
+    )
+    assert result.evidence[1, "age"].text == "Bob is too"
 
 
 def test_each_item_of_a_long_list_may_have_a_derived_value_for_one_call():

@@ -230,11 +230,11 @@ async def test_any_compatible_server_is_sent_no_vendors_key(server, monkeypatch)
 @pytest.mark.parametrize(
     ("model", "options", "present", "absent"),
     [
-        ("llamacpp/m", {}, ["json_schema", "follows this schema"], []),
-        ("llamacpp/m", {"tools": [age_of]}, ["age_of", "follows this schema"], ["json_schema"]),
-        ("deepseek/m", {}, ["json_object", "follows this schema"], ["json_schema"]),
+        ("llamacpp/m", {}, ["json_schema", "with only JSON"], []),
+        ("llamacpp/m", {"tools": [age_of]}, ["age_of", "with only JSON"], ["json_schema"]),
+        ("deepseek/m", {}, ["json_object", "with only JSON"], ["json_schema"]),
         ("mistral/m", {"max_tokens": 5}, ['"max_tokens"'], ["stream_options"]),
-        ("openai-chat/m", {"max_tokens": 5}, ["max_completion_tokens"], ["follows this schema"]),
+        ("openai-chat/m", {"max_tokens": 5}, ["max_completion_tokens"], ["with only JSON"]),
         ("google/gemini-2.5-flash", {"tools": [age_of]}, ["age_of"], ["responseJsonSchema"]),
         ("google/gemini-3-pro", {"tools": [age_of]}, ["age_of", "responseJsonSchema"], []),
         ("anthropic/m", {"output_mode": "tool"}, ["eager_input_streaming"], ['"any"']),

@@ -34,11 +34,10 @@ def question_for(miss: Miss, subject: str) -> str:
     if miss.offers and not miss.choice:
         return f"The source has {' and '.join(map(_json, miss.offers))}. What is {subject}?"
     if not miss.choice:
-        return f"Which words of the source give {subject}?"
+        with_label = ", with its label" * miss.claim.may_mean_nothing
+        return f"Which words of the source give {subject}{with_label}?"
     readings = " or ".join(map(_json, miss.choice.values))
-    return (
-        f"The words {_json(miss.words)} say {readings}. Which is {subject}? Give null if none is."
-    )
+    return f"{_json(miss.words)} may mean {readings}. Which is {subject}? Give null if none is."
 
 
 def form_for(miss: Miss, name: str) -> str:

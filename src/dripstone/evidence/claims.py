@@ -1,6 +1,7 @@
 """The values of an answer that need evidence, grouped by the record that they belong to."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal, TypeAlias
@@ -32,6 +33,8 @@ class Rule:
     default: str | None = None
     """Its `spelling`."""
     takes_null: bool = False
+    words: str = ""
+    """Of its name and its description, in lower case."""
 
 
 @dataclass(slots=True)
@@ -47,7 +50,8 @@ class Claim:
     places: list[Place] = field(default_factory=list)
     """All that spell it, in order."""
     place: Place | None = None
-    derived: bool = False
+    passages: Container[Place] = ()
+    """Those of its places from which it is only derived."""
     is_anothers: bool = False
     """Whether it is in the source, but only as part of another item."""
 
@@ -124,10 +128,16 @@ def _description(known: Field) -> str:
 @lru_cache(maxsize=4096)
 def _rule_of(shape: Shape, outer: Rule, key: str, description: str) -> Rule:
     told = shape.core.get("metadata", {}).get("pydantic_js_updates", {})  # by a JSON Schema file
-    order = stated_order(f"{description} {told.get('description', '')}") or outer.order
+    description = f"{description} {told.get('description', '')}"
+    order, words = stated_order(description) or outer.order, words_of(f"{key} {description}")
     default = shape.core.get("default", told.get("default"))
     spelt = None if default is None else spelling(default)
-    return Rule((*outer.field, key), outer.mark, order, spelt, shape.takes_null)
+    return Rule((*outer.field, key), outer.mark, order, spelt, shape.takes_null, " ".join(words))
+
+
+def words_of(name: str) -> list[str]:
+    """In lower case. Both due_date and dueDate are two words."""
+    return [*map(str.lower, re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])", name))]
 
 
 def kind_of(value: Json, shape: Shape) -> Kind | None:

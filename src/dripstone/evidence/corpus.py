@@ -57,7 +57,7 @@ class Corpus:
 
     def passages(self, words: str) -> list[Place]:
         """Where the model's quotation is."""
-        return self._texts.places(words.strip(), needs_sign=False) if words.strip() else []
+        return self._texts.places(words.strip(), is_strict=False) if words.strip() else []
 
     def dates(self, order: Order | None) -> dict[Place, list[str]]:
         """The readings, in ISO form, of all that is plainly meant as a date."""
@@ -103,8 +103,9 @@ class Corpus:
             near = [(max(t[0] - end, start - t[1]), t) for t in times[max(at - 1, 0) : at + 1]]
             if (gap := min(near))[0] <= _WITH_ITS_DATE:
                 together.append((min(start, gap[1][0]), max(end, gap[1][1])))
+        is_elsewhere = any(":" in self.plain[slice(*at)] for at in times)  # 9.15 may be a price
         # Midnight is what a model writes when the source gives no time.
-        return together or (dates if times or not any(clock_of(parts[4] or "00:00")) else [])
+        return together or (dates if is_elsewhere or not any(clock_of(parts[4] or "00:00")) else [])
 
     def _times_of(self, value: str) -> list[Place]:
         hour, minute, second = clock_of(value)

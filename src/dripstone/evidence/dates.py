@@ -60,7 +60,8 @@ _ORDINAL = r"(?:(?i:st|nd|rd|th|er|ste|de|e|o)\b|[º°]|-\u0433\u043e)?"
 _GAP = r"(?:[\s,./-]{0,3}(?:(?i:de|del|of|van|day of|the)\s)?)"
 _WORD = r"([^\W\d_](?:[^\W\d_]|[\u0300-\u036f\u0900-\u0e7f]|\.(?=[\u0e00-\u0e7f]))+)"
 _NO_YEAR_FOLLOWS = r"(?![0-9]|[.,:][0-9]|\w{0,2},? [12][0-9]{3}\b)"
-_YEAR = rf"'?([0-9]{{4}}(?![0-9])|[0-9]{{2}}{_NO_YEAR_FOLLOWS})"
+_IS_NO_COUNT = r"(?!(?<= ..) [a-z]{4})"  # as 12 is in "5 March 12 guests"
+_YEAR = rf"'?([0-9]{{4}}(?![0-9])|[0-9]{{2}}{_NO_YEAR_FOLLOWS}{_IS_NO_COUNT})"
 _UNTIL = rf"(?:{_ORDINAL}\.?\s?(?:-|to|and|bis|au|al?)\s?[0-9][0-9]?)?"
 _IN_DIGITS = re.compile(
     r"([0-9](?<![0-9]{2})[0-9]{0,3})"
@@ -161,8 +162,12 @@ def is_date(year: int, month: int, day: int) -> bool:
 
 
 def days_without_year(text: str) -> set[tuple[int, int]]:
-    """Months and days, as in "March 5"."""
-    return {
+    """Months and days, as in "March 5" or "05.03."."""
+    pairs = [
+        (int(a), int(b)) for a, b in re.findall(r"(?<![\d.])(\d\d?)[./](\d\d?)(?![\d:])", text)
+    ]
+    in_digits = {each for a, b in pairs for each in ((a, b), (b, a)) if is_date(2000, *each)}
+    return in_digits | {
         (month, int(day))
         for before, day, after in _WITHOUT_YEAR.findall(text)
         for word in filter(None, (before, after))

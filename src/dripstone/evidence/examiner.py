@@ -11,7 +11,8 @@ from dripstone.evidence.claims import Claim, Group, claims_in, kind_of
 from dripstone.evidence.corpus import Corpus, Stretch, number_key
 from dripstone.evidence.dates import stated_order
 from dripstone.evidence.placing import Placer
-from dripstone.evidence.quotations import Backing, backing_for
+from dripstone.evidence.quoted import backing_for
+from dripstone.evidence.quoted.backing import Backing
 from dripstone.evidence.texts import Place
 from dripstone.output.shapes import Shape
 from dripstone.parsing.values import Json, spelling
@@ -70,7 +71,8 @@ class Examiner:
         return [each for quotations in self._quoted.values() for each in quotations]
 
     def remember(self, quotation: Quotation) -> None:
-        self._quoted.setdefault(quotation[:2], []).append(quotation)
+        known = self._quoted.setdefault(quotation[:2], [])
+        known += [quotation] * (quotation not in known)
 
     def start_over(self) -> None:
         """Another answer follows, which may take any place."""
@@ -86,14 +88,14 @@ class Examiner:
         for claim in claims:
             claim.places = corpus.places(claim.kind, claim.value, claim.rule.order)
             if not is_item and claim.may_mean_nothing and int not in map(type, claim.path):
-                claim.places = [at for at in claim.places if self._placer.mentions(claim, at)]
-            if not claim.places:
+                claim.places = [at for at in claim.places if self._placer.is_named(claim, at)]
+            if self._quoted or not claim.places:
                 self._look_further(claim, claims)
         self._cursor = self._placer.place(group, self._cursor, is_item)
         evidence, lacking = Evidence(), []
         for claim in claims:
             if claim.place and not claim.is_anothers:
-                evidence[claim.names] = corpus.span(claim.place, claim.derived)
+                evidence[claim.names] = corpus.span(claim.place, claim.place in claim.passages)
             elif claim.place and (not self._is_strict or _key(claim) in self._quoted):
                 claim.is_anothers = False
                 evidence[claim.names] = corpus.span(claim.place, derived=True)
@@ -105,9 +107,12 @@ class Examiner:
 
     def _look_further(self, claim: Claim, claims: list[Claim]) -> None:
         if quotations := self._quoted.get(_key(claim)):
-            found = {at for each in quotations for at in self.corpus.passages(each.words)}
-            claim.places, claim.derived = sorted(found), any(each.derived for each in quotations)
-        elif claim.kind == "number" and self.corpus.may_be_a_piece(claim.value):
+            found = {at: q.derived for q in quotations for at in self.corpus.passages(q.words)}
+            claim.passages = {at for at, derived in found.items() if derived} - {*claim.places}
+            claim.places = sorted({*found, *claim.places})
+        elif (
+            not claim.places and claim.kind == "number" and self.corpus.may_be_a_piece(claim.value)
+        ):
             others = {number_key(c.value) for c in claims if c.kind == "number" and c is not claim}
             claim.places = self.corpus.pieces(claim.value, others)
 
@@ -175,15 +180,16 @@ class Examiner:
 
     def choose(self, miss: Miss, value: Json) -> None:
         """The model has answered with a plain value, such as one of those that it was offered."""
-        if miss.choice and spelling(value) in map(spelling, miss.choice.values):
-            self._take(miss.claim, replace(miss.choice, values=[value], is_certain=True), set())
+        offered = miss.choice.values if miss.choice else []
+        if miss.choice and (picked := [v for v in offered if spelling(v) == spelling(value)]):
+            self._take(miss.claim, replace(miss.choice, values=picked, is_certain=True), set())
         elif value == miss.claim.value:
             self.excuse(miss, value)
 
     def _take(self, claim: Claim, backing: Backing, held: set[Place]) -> Json:
         value, corpus = backing.values[0], self.corpus
         places = corpus.places(claim.kind, value, claim.rule.order)
-        if places and not backing.derived:
+        if places and value not in backing.derived:
             if not (free := [place for place in places if place not in held]):
                 return None
             held.add(free[0])
@@ -191,8 +197,8 @@ class Examiner:
             self._choices[_key(claim)] = backing
             return claim.value
         if not places or claim.is_anothers or claim.may_mean_nothing:
-            words = corpus.text[slice(*backing.place)]
-            self.remember(Quotation(claim.rule.field, spelling(value), words, backing.derived))
+            words, derived = corpus.text[slice(*backing.place)], value in backing.derived
+            self.remember(Quotation(claim.rule.field, spelling(value), words, derived))
         return value
 
 

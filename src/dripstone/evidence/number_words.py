@@ -54,7 +54,7 @@ _UNDER_100 = rf"(?:{_TEN}(?:[- ]{_ONE})?|{_TEEN}|{_ONE})"
 _UNDER_1000 = rf"(?:(?:{_UNDER_100}|a) hundred\b(?:(?: and)? {_UNDER_100})?|{_UNDER_100})"
 _ENGLISH = re.compile(
     rf"\b(?=[aefnostz])(?:zero\b|(?:{_UNDER_1000}|(?<!half )a(?= {_SCALE}))"
-    rf"(?: {_SCALE}(?:,? (?:and )?{_UNDER_1000}(?: {_SCALE})?)*)?(?: and a half\b)?)"
+    rf"(?: and a half\b)?(?: {_SCALE}(?:,? (?:and )?{_UNDER_1000}(?: {_SCALE})?)*)?)"
     r"(?!-(?:first|second|third|\w+th)s?\b)",
     re.IGNORECASE | re.ASCII,
 )

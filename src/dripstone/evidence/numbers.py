@@ -55,6 +55,7 @@ _IN_A_CSV_ROW = re.compile(r",[^\W\d]|,,").match
 _FRACTION = re.compile(
     r"(?<![\w/.,])(?:([0-9]+)[ -])?(1(?=/2)|[13](?=/4)|[1357](?=/8))/(.)(?![0-9/])"
 )
+_IN_A_CODE = re.compile(r"(?<=[A-Z])[0-9]+[A-Z]").match
 _MOST_PIECES = 6
 
 
@@ -83,7 +84,11 @@ def numbers_in(text: str) -> Iterator[Number]:
     for found in _NUMBER.finditer(text):
         start, end = found.span(1)
         keys = _readings(found[1])
-        if not keys:  # a list, a version or a date
+        if len(keys) > 1 and "," in found[1] and text[start - 1 : start] in ("$", "£"):
+            del keys[0]  # these are never written with a decimal comma and three digits
+        if found[1].isdecimal() and _IN_A_CODE(text, start):
+            yield Number(start, end, keys[0], frozenset())
+        elif not keys:  # a list, a version or a date
             yield from _separately(text, start, end)
         elif found.lastindex == 1:
             yield from _signed(text, start, end, keys)
@@ -136,6 +141,9 @@ def _with_suffix(text: str, found: re.Match[str], keys: list[str]) -> Iterator[N
     scale = (scale or "").lower()
     stands_alone = percent or scale in _SHORT_SCALES
     yield from _signed(text, *found.span(1), keys, None if stands_alone else frozenset())
+    if found[3] in ("m", "mm") and text[found.start() - 1 : found.start()] not in ("$", "£", "€"):
+        yield from _signed(text, *found.span(), [key_of(Decimal(f"{keys[0]}e6"))], frozenset())
+        return  # it is more likely a length
     if fraction:
         wholes = (Decimal(key) + Decimal(str(unicodedata.numeric(fraction))) for key in keys)
     else:

@@ -12,12 +12,12 @@ this one's own end, so a value is also expected on the side of the anchor where 
 import math
 import re
 from bisect import bisect_left
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import accumulate, chain, islice, pairwise
 from typing import NamedTuple
 
-from dripstone.evidence.claims import Claim, Group
-from dripstone.evidence.texts import Place
+from dripstone.evidence.claims import Claim, Group, words_of
+from dripstone.evidence.texts import Place, overlap
 
 _LINE = 100
 _WEIGHTS = {1: 200 * _LINE, 2: 1.5 * _LINE, 3: _LINE, 4: _LINE, 5: _LINE / 2, 6: 1}
@@ -37,6 +37,7 @@ _NEIGHBOURS = 3  # places of a value that are tried on each side of the anchor
 _SEARCHED_IN_FULL = 3  # records, before it is known how tight one can be
 _MOST_ANCHORS = 1000
 _MOST_LABELLED = 200
+_LONGEST_ROW = 500
 
 
 class _Fit(NamedTuple):
@@ -66,6 +67,7 @@ class Placer:
         claims = [claim for claim in group.claims if claim.places]
         if is_item and claims:
             after = self._place_record(group, claims, after)
+            self._note_figures_of_like_lines(claims)
         for items in group.lists:
             at = after
             for item in items:
@@ -152,7 +154,7 @@ class Placer:
             if is_after != follows:
                 cost = cost * size + 0.5 if cost >= _LINE / 2 else cost + 0.5
             cost += self._surcharge(claim, place, cost, size)
-            if any(start < place[1] and place[0] < end for start, end in chosen):
+            if any(overlap(place, other) for other in chosen):
                 cost += 3 * _LINE * size
             options.append((cost, abs(place[0] - anchor[0]), gap, place))
         cost, _, gap, place = min(options)
@@ -193,6 +195,24 @@ class Placer:
                 is_theirs = self._stands_with(claim.place, [*theirs.values()])
                 claim.is_anothers = is_theirs and not self._stands_with(claim.place, claims)
 
+    def _note_figures_of_like_lines(self, claims: list[Claim]) -> None:
+        """In "Tea 2.50", "Cake 4.00", tea is not 4.00, whether or not cake is in the answer."""
+        text, starts = self._text, [claim.place[0] for claim in claims if claim.place]
+        if text.find("\n", min(starts), max(starts)) < 0:
+            return
+        lines = [
+            (claim, _line_at(text, start)) for claim, start in zip(claims, starts, strict=True)
+        ]
+        named = {line for claim, line in lines if claim.kind == "text"}
+        forms = {_form_of(text[slice(*line)]) for line in named}
+        figured = {line for claim, line in lines if claim.kind != "text"}
+        for claim, line in lines:
+            if claim.kind == "number" and line not in named:
+                form = _form_of(text[slice(*line)])
+                is_row = form.count("9") > 1 or not named & figured
+                has_digits = any(c.kind == "text" and "9" in _form_of(c.value) for c in claims)
+                claim.is_anothers |= form in forms and is_row and not has_digits
+
     def _stands_with(self, place: Place, claims: list[Claim]) -> bool:
         """Whether another of these values is in the same line and sentence."""
         others = (each.place for each in claims if each.place and each.place != place)
@@ -201,18 +221,33 @@ class Placer:
     def _prefer_labelled(self, claim: Claim, claims: list[Claim]) -> None:
         """A document's own fields lie far apart, so its total is the one that is called so."""
         assert claim.place is not None
-        if not claim.rule.field or len(claim.places) == 1 or self._stands_with(claim.place, claims):
+        if not claim.rule.field or len(claim.places) == 1:
             return
         candidates = [claim.place, *claim.places[:_MOST_LABELLED]]
-        claim.place = max(candidates, key=lambda place: self.mentions(claim, place))
+        best = max(candidates, key=lambda place: self._labelling(claim, place))
+        is_exact = self._labelling(claim, best)[1] == 0
+        if is_exact or not self._stands_with(claim.place, claims):
+            claim.place = best
 
-    def mentions(self, claim: Claim, place: Place) -> int:
-        """How many words of the field's name stand just before this place."""
-        line = self._text[max(place[0] - 60, 0) : place[0]].rstrip().rpartition("\n")[2]
-        return len({*_label(claim.rule.field[-1]).findall(line.lower())})
+    def _labelling(self, claim: Claim, place: Place) -> tuple[int, float]:
+        """How many words of the field's name stand just before this place, and how few others."""
+        line = self._text[max(place[0] - 60, 0) : place[0]].rstrip(" \n|").rpartition("\n")[2]
+        label = {*words_of(line.rpartition("|")[2])}
+        named = len(label.intersection(words_of(claim.rule.field[-1])))
+        return named, named - len(label) if named else -math.inf
+
+    def is_named(self, claim: Claim, place: Place) -> bool:
+        after = self._text[place[1] : place[1] + 20].partition("\n")[0]
+        is_named_after = {*words_of(after)[:1]} & {*words_of(claim.rule.field[-1])}
+        return bool(is_named_after or self._labelling(claim, place)[0])
 
 
-@lru_cache(maxsize=1024)
-def _label(key: str) -> re.Pattern[str]:
-    words = re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])", key) or [key]
-    return re.compile(rf"\b(?:{'|'.join(map(re.escape, words)).lower()})\b")
+def _line_at(text: str, offset: int) -> Place:
+    first, last = max(offset - _LONGEST_ROW, 0), min(offset + _LONGEST_ROW, len(text))
+    end = text.find("\n", offset, last)
+    return max(text.rfind("\n", first, offset) + 1, first), last if end < 0 else end
+
+
+def _form_of(line: str) -> str:
+    """With "a" for each run of words, and 9 for each number."""
+    return re.sub(r"[^\W\d](?:[^\W\d]| (?=[^\W\d]))*", "a", re.sub(r"\d(?:[.,]?\d)*", "9", line))

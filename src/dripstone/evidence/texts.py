@@ -10,7 +10,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import TypeAlias
 
 Place: TypeAlias = tuple[int, int]
@@ -31,6 +31,10 @@ _TELLING = re.compile(rf"(?<=\d)[.,/:](?=\d)|{_SIGN}|(?<=[A-Z])-$|[+#%<>=$€£�
 _GOES_ON = re.compile(r"[.,]?\d").match
 _IS_CONTINUED = re.compile(r"\d[.,]?\d\Z").search
 _IS_NEGATIVE = re.compile(rf"{_SIGN}[$€£]?\d\Z").search
+# A code or an address may go on after a hyphen or a point, where a word would have ended.
+_CODE = re.compile(r"(?=\S*[0-9@])\S*\w[-./@]\w\S*").fullmatch
+_JOINED_AFTER = re.compile(r"-[0-9A-Z]|[._][0-9a-z]").match
+_JOINED_BEFORE = re.compile(r"(?:[0-9A-Z]-|[0-9a-z][._])\Z").search
 _ONE_NUMBER = re.compile(r"\d+(?:[ \xa0-]\d+)*").fullmatch
 
 
@@ -74,13 +78,13 @@ class Texts:
         """For each character of the text, the length of the skeleton up to and with it."""
         return [*accumulate(self._text.translate(_WIDTHS).encode("latin-1"))]
 
-    def places(self, value: str, needs_sign: bool = True) -> list[Place]:
-        """Unless it `needs_sign`, 5.00 is found in -5.00."""
+    def places(self, value: str, is_strict: bool = True) -> list[Place]:
+        """Unless it `is_strict`, 5.00 is found in -5.00, and A-1 in A-1-7."""
         bones = skeleton(value)
         if not bones:
             return [(at, at + len(value)) for at in _occurrences(self._text, value)]
         fitted = (self._fitted(value, at, len(bones)) for at in _occurrences(self._skeleton, bones))
-        found = [at for at in fitted if at and not self._is_inside_another(*at, needs_sign)]
+        found = [at for at in fitted if at and not self._is_inside_another(*at, is_strict)]
         return found or self._nearly(bones)
 
     def _place_of(self, at: int, length: int) -> Place:
@@ -113,18 +117,19 @@ class Texts:
                 end = text.index(mark, end) + 1
         return start, end
 
-    def _is_inside_another(self, start: int, end: int, needs_sign: bool) -> bool:
+    def _is_inside_another(self, start: int, end: int, is_strict: bool) -> bool:
         text = self._text
         first, last = text[start], text[end - 1]
         before, after = text[start - 1 : start], text[end : end + 1]
         if first.isdecimal():
             lead = max(start - 2, 0), start + 1
-            if _IS_CONTINUED(text, *lead) or (needs_sign and _IS_NEGATIVE(text, *lead)):
+            if _IS_CONTINUED(text, *lead) or (is_strict and _IS_NEGATIVE(text, *lead)):
                 return True
         if last.isdecimal() and _GOES_ON(text, end):
             return True
         if not (before.isalnum() or after.isalnum()):
-            return False
+            is_joined = _JOINED_AFTER(text, end) or _JOINED_BEFORE(text, max(start - 2, 0), start)
+            return bool(is_strict and is_joined and _CODE(text, start, end))
         # Letters may touch a number, as in RM9.00. But A12 is not in A12B, nor Ann in Anna.
         words = text[start:end].split()
         return any(
@@ -136,7 +141,7 @@ class Texts:
         )
 
     def _nearly(self, bones: str) -> list[Place]:
-        """A long quotation may differ in one letter of thirty, but in no digit."""
+        """A long quotation may differ in single letters, one in thirty, but in no digit."""
         if len(bones) < LONG:
             return []
         slack = len(bones) // 30
@@ -148,7 +153,13 @@ class Texts:
             *blocks, _ = SequenceMatcher(None, bones, there, autojunk=False).get_matching_blocks()
             first, last = blocks[0].b, blocks[-1].b + blocks[-1].size
             differences = max(len(bones), last - first) - sum(block.size for block in blocks)
-            if differences <= slack and _DIGITS(bones) == _DIGITS(there[first:last]):
+            # A longer difference could be a word, such as "not".
+            gaps = (max(b.a - a.a, b.b - a.b) - a.size for a, b in pairwise(blocks))
+            if (
+                differences <= slack
+                and max(gaps, default=0) < 2
+                and _DIGITS(bones) == _DIGITS(there[first:last])
+            ):
                 return [self._place_of(begin + first, last - first)]
         return []
 
@@ -176,3 +187,7 @@ def _telling_marks(text: str) -> list[tuple[int, str]]:
         count, last = count + len(skeleton(text[last : mark.start()])), mark.start()
         marks.append((count, "-" if mark[0] in "\u2212\u2013" else mark[0]))
     return marks
+
+
+def overlap(one: Place, other: Place) -> bool:
+    return one[0] < other[1] and other[0] < one[1]
