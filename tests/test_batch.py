@@ -21,7 +21,7 @@ from dripstone import (
     RunCancelledError,
     Usage,
 )
-from dripstone.batch.rate import LearnedRate
+from dripstone.pacing.rate import LearnedRate
 from dripstone.testing import ScriptedProvider, Stall
 from tests.server import CLOSE, KEY, Raw, error
 from tests.support import ADA, Person

@@ -28,8 +28,8 @@ FAULTS = {
 @pytest.fixture(autouse=True)
 def short_waits(quick_retries, monkeypatch):
     monkeypatch.setattr("dripstone.run.retries.LONGEST_WAIT", 0.004)
-    monkeypatch.setattr("dripstone.batch.pacing.LONGEST_SLEEP", 0.002)
-    monkeypatch.setattr("dripstone.batch.rate.LONGEST_PAUSE", 0.004)
+    monkeypatch.setattr("dripstone.pacing.shared.LONGEST_SLEEP", 0.002)
+    monkeypatch.setattr("dripstone.pacing.rate.LONGEST_PAUSE", 0.004)
 
 
 def names(batch):

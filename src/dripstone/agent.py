@@ -89,9 +89,13 @@ class Agent(AgentSettings[Output]):
         history: Sequence[Message] | None = None,
         timeout: float | None = None,
         output_model_context: Any = UNSET,
+        merge_on: str | Sequence[str] | None = None,
     ) -> Stream[list[Output], Item[Output]]:
-        """Stream a list of `output_model`, each item validated as soon as it closes."""
-        options = self._options(deps, timeout, output_model_context, many=True)
+        """Stream a list of `output_model`, each item validated as soon as it closes.
+
+        `merge_on` names the fields that make two of a source's records one.
+        """
+        options = self._options(deps, timeout, output_model_context, merge_on, many=True)
         return self._stream(prompt, history, options)
 
     @overload
@@ -111,13 +115,18 @@ class Agent(AgentSettings[Output]):
         from dripstone.batch.batch import Batch
 
         context = options.get("output_model_context", UNSET)
-        each = self._options(options.get("deps"), options.get("timeout"), context, many=many)
+        deps, timeout = options.get("deps"), options.get("timeout")
+        each = self._options(deps, timeout, context, options.get("merge_on"), many=many)
         return Batch(self._prepared, prompts, each, options)
 
-    def _options(self, deps: Any, timeout: float | None, context: Any, **others: Any) -> RunOptions:
+    def _options(
+        self, deps: Any, timeout: float | None, context: Any, merge_on: Any = None, **others: Any
+    ) -> RunOptions:
         from dripstone.run.options import RunOptions
 
         context = self.output_model_context if context is UNSET else context
+        if merge_on:
+            others["merge_on"] = self._prepared.keys_to_merge_on(merge_on)
         return RunOptions(deps=deps, timeout=timeout, validation_context=context, **others)
 
     def _stream(
@@ -127,7 +136,10 @@ class Agent(AgentSettings[Output]):
         from dripstone.run.loop import Run
         from dripstone.streams.stream import Stream
 
-        run = Run(self._prepared, Conversation(history or (), prompt), options)
+        conversation, start = Conversation(history or (), prompt), Run
+        if conversation.sources or options.merge_on:
+            from dripstone.parts.run import run_of as start  # type: ignore[assignment]
+        run = start(self._prepared, conversation, options)
         return Stream(run, self._prepared.output, options.many)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -21,6 +21,8 @@ class DripstoneError(Exception):
 
     attempts: Sequence[Attempt] = ()
     usage: Usage = Usage()
+    items: Sequence[Any] = ()
+    """The valid items that had been read, if a list failed or a part of a long source did."""
 
     def __init__(self, cause: str = "", *remedies: str | Use) -> None:
         super().__init__(cause)
@@ -105,7 +107,6 @@ class InvalidOutputError(DripstoneError):
     def __init__(self, cause: str, *remedies: str | Use, items: Sequence[Any] = ()) -> None:
         super().__init__(cause, *remedies)
         self.items = list(items)
-        """The valid items of the list that failed."""
 
 
 class TruncatedError(DripstoneError):
@@ -117,7 +118,6 @@ class TruncatedError(DripstoneError):
         super().__init__(cause, *remedies)
         self.text = text
         self.items = list(items)
-        """The valid items that a list stream had read."""
 
 
 class RefusalError(DripstoneError):

@@ -30,6 +30,8 @@ class Limits:
     """Input and output tokens of the whole run."""
     max_cost: Decimal | float | None = None
     """Dollars for the whole run."""
+    max_concurrent_parts: int = 16
+    """Calls at a time for one long source. In a batch, its `concurrency` counts instead."""
     max_retries: int = 3
     """Times that one request is sent again after a transport fault."""
     first_output_timeout: float = 600

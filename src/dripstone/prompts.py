@@ -1,15 +1,18 @@
 """Checks a caller's prompt and history, and makes the messages that a run starts from."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from dripstone.errors import PromptError
 from dripstone.media import Document, Image
 from dripstone.messages import Message, Part
 from dripstone.model import Capabilities
+from dripstone.sources.reading import Reading
 from dripstone.sources.source import Source
+from dripstone.sources.stretches import Excerpt, Stretch
 
 Prompt: TypeAlias = Part | Source | Sequence[Part | Source]
 
@@ -28,7 +31,9 @@ class Conversation:
                     'history takes result.history, or messages such as Message("user", "Hello") '
                     'and Message("assistant", "Hi"). Instructions go in system_prompt.'
                 )
-        self._parts = tuple(prompt) if isinstance(prompt, list | tuple) else (prompt,)
+        self._parts: tuple[Any, ...] = (
+            tuple(prompt) if isinstance(prompt, list | tuple) else (prompt,)
+        )
         for part in self._parts:
             if not isinstance(part, str | Source | Image | Document):
                 raise PromptError(
@@ -38,7 +43,44 @@ class Conversation:
         if not any(self._parts):
             raise PromptError("The prompt is empty. Give the model something to work on.")
         self.sources = [part for part in self._parts if isinstance(part, Source)]
+        self._excerpts: list[Excerpt] | None = None
         self._made: tuple[Capabilities, list[Message]] | None = None
+
+    @property
+    def has_history(self) -> bool:
+        return bool(self._history)
+
+    @property
+    def stretches(self) -> list[Stretch]:
+        """What the model is shown of the sources."""
+        if self._excerpts is None:
+            return [*map(Stretch.of, dict.fromkeys(self.sources))]
+        return [each for excerpt in self._excerpts for each in excerpt.stretches]
+
+    @property
+    def first_own(self) -> Stretch | None:
+        """In a part: where its own text begins, after the headings that it is given."""
+        return self._excerpts[0].own[0] if self._excerpts else None
+
+    def showing(
+        self, shown: Sequence[Stretch], own: Sequence[Stretch], note: str
+    ) -> "Conversation":
+        """The same, with only these stretches in the place of the sources."""
+        other, parts, excerpts = copy.copy(self), list[Any](), dict[Source, Excerpt]()
+        for part in self._parts:
+            if not isinstance(part, Source):
+                parts.append(part)
+            elif part not in excerpts and (ours := [each for each in own if each.source is part]):
+                excerpts[part] = Excerpt(part, [s for s in shown if s.source is part], ours)
+                parts += [note, excerpts[part]] if len(excerpts) == 1 else [excerpts[part]]
+        other._prompt = other._parts = tuple(parts)
+        other._excerpts, other._made = [*excerpts.values()], None
+        return other
+
+    def read(self) -> None:
+        """This is slow for a file, and for OCR."""
+        for source in self.sources:
+            _ = source.reading
 
     @property
     def instructions(self) -> str:
@@ -47,19 +89,18 @@ class Conversation:
 
     def shows_pictures(self, can: Capabilities) -> bool:
         """Whether the model is given more to draw on than the sources' text."""
-        pages = (page for source in self.sources for page in source.pages)
+        shown: Sequence[Excerpt | Reading] = self._excerpts or [
+            each.reading for each in self.sources
+        ]
         has_media = any(isinstance(part, Image | Document) for part in self._parts)
-        return has_media or (can.images and any(page.scan for page in pages))
+        return has_media or (can.images and any(each.scans for each in shown))
 
     def has_files_to_read(self, can: Capabilities) -> bool:
         """If so, `messages` is slow, and is not to be called on an event loop."""
         if self._made and self._made[0] is can:
             return False
         earlier = (p for each in self._history if type(each.content) is not str for p in each.parts)
-        return any(
-            not part.is_read if isinstance(part, Source) else _is_to_be_read(part, can)
-            for part in (*self._parts, *earlier)
-        )
+        return any(_is_slow(part, can) for part in (*self._parts, *earlier))
 
     def messages(self, can: Capabilities) -> list[Message]:
         """With each file in a form that this model takes."""
@@ -70,8 +111,7 @@ class Conversation:
         return [*self._made[1]]
 
     def _messages(self, can: Capabilities) -> list[Message]:
-        for source in self.sources:
-            _ = source.reading  # here, since OCR is slow
+        self.read()
         history = [
             each if type(each.content) is str else replace(each, content=_content(each.parts, can))
             for each in self._history
@@ -80,13 +120,19 @@ class Conversation:
         return [*history, Message("user", content)]
 
 
+def _is_slow(part: object, can: Capabilities) -> bool:
+    if isinstance(part, Excerpt):
+        return can.images and bool(part.scans)
+    return not part.is_read if isinstance(part, Source) else _is_to_be_read(part, can)
+
+
 def _is_to_be_read(part: object, can: Capabilities) -> bool:
-    return isinstance(part, Source) or (
+    return isinstance(part, Source | Excerpt) or (
         isinstance(part, Document) and not (can.documents or part.url)
     )
 
 
-def _content(given: Sequence[Part | Source], can: Capabilities) -> str | tuple[Part, ...]:
+def _content(given: Sequence[Part | Source | Excerpt], can: Capabilities) -> str | tuple[Part, ...]:
     parts: list[Part] = []
     most_pdf_bytes = can.max_media_bytes if can.documents and can.prefers_documents else 0
     for part in given:
@@ -94,6 +140,8 @@ def _content(given: Sequence[Part | Source], can: Capabilities) -> str | tuple[P
             part = Source(part.data, name=part.file_name)
         if isinstance(part, Source):
             parts += part.parts(sees_images=can.images, most_pdf_bytes=most_pdf_bytes)
+        elif isinstance(part, Excerpt):
+            parts += part.parts(sees_images=can.images)
         else:
             parts.append(part)
     if not any(_is_to_be_read(part, can) for part in given):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias
 from dripstone.attempts import Usage
 from dripstone.batch.options import MapOptions, with_defaults
 from dripstone.batch.outcomes import Outcome, Progress
-from dripstone.batch.pool import Paused, Pool
+from dripstone.batch.pool import Pages, Paused, Pool
 from dripstone.errors import ConfigurationError, DripstoneError
 from dripstone.limits import MIB
 from dripstone.media import Media
@@ -51,7 +51,7 @@ class Batch(Consumer[Outcome[Output_co]], Generic[Output_co]):
     ) -> None:
         _require_many_prompts(prompts)
         options = with_defaults(options)
-        prepared.strategy(run_options.many)  # so that a mistake shows now
+        prepared.strategy(run_options)  # so that a mistake shows now
         self._pool = Pool(prepared, run_options, options)
         super().__init__(self._pool)
         self.progress = Progress()
@@ -116,11 +116,14 @@ class Batch(Consumer[Outcome[Output_co]], Generic[Output_co]):
                 self._draw()
         while not (self._ordered and self.progress.done in self._early):
             try:
-                event: Outcome[Output_co] | Paused | Usage = self._events.popleft()
+                event: Outcome[Output_co] | Paused | Pages | Usage = self._events.popleft()
             except IndexError:
                 return None
             if isinstance(event, Paused):
                 self._reported(replace(self.progress, paused=event.cause))
+                continue
+            if isinstance(event, Pages):
+                self._reported(replace(self.progress, pages=event))
                 continue
             if isinstance(event, Usage):
                 self._reported(replace(self.progress, usage=self.progress.usage + event))

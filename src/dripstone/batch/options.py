@@ -1,7 +1,7 @@
 """The keywords of `Agent.map`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any, TypedDict
 
@@ -20,6 +20,7 @@ class MapOptions(TypedDict, total=False):
     tokens_per_minute: float | None
     max_total_tokens: int | None
     max_cost: Decimal | float | None
+    merge_on: str | Sequence[str] | None
     deps: Any
     timeout: float | None
     """For each prompt."""

@@ -37,6 +37,8 @@ class Progress:
     """What was paid for this time."""
     paused: str | None = None
     """While the batch waits for its provider to come back, the fault that it is waiting out."""
+    pages: tuple[float, int] = (0, 0)
+    """Of the long sources that are being read in parts: the pages done, and how many there are."""
 
     def after(self, outcome: Outcome[Any]) -> "Progress":
         return Progress(
@@ -45,4 +47,5 @@ class Progress:
             self.from_journal + outcome.from_journal,
             self.usage if outcome.from_journal else self.usage + outcome.usage,
             self.paused,
+            self.pages,
         )

@@ -4,15 +4,14 @@ import asyncio
 import copy
 import os
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from dripstone.attempts import Usage
-from dripstone.batch.budget import Budget
 from dripstone.batch.options import MapOptions
 from dripstone.batch.outcomes import Outcome
-from dripstone.batch.pacing import SharedPacing
 from dripstone.errors import (
     ConfigurationError,
     DripstoneError,
@@ -21,8 +20,11 @@ from dripstone.errors import (
     ProviderError,
 )
 from dripstone.journal.journal import Journal
+from dripstone.journal.records import evidence_of
+from dripstone.pacing.budget import Budget
+from dripstone.pacing.shared import shared_pace
+from dripstone.parts.run import SourceRun, run_of
 from dripstone.prompts import Conversation, Prompt
-from dripstone.run.loop import Run
 from dripstone.run.options import RunOptions
 from dripstone.run.prepared import PreparedAgent
 from dripstone.run.traces import log
@@ -37,6 +39,13 @@ class Paused:
     cause: str | None
 
 
+class Pages(NamedTuple):
+    """On the channel too: how far the long sources are that are under way."""
+
+    done: float
+    total: int
+
+
 class Pool(Producer):
     """Runs `concurrency` prompts at a time. Outcomes leave in the order in which they finish."""
 
@@ -46,24 +55,19 @@ class Pool(Producer):
         super().__init__(capacity=0)  # the batch bounds it, by how far it reads ahead
         self.inbox: asyncio.Queue[tuple[int, Prompt | Exception] | None] = asyncio.Queue()
         """Prompts with their indexes, and then None."""
-        self.concurrency = _within_file_limit(options["concurrency"])
-        # A provider that serves few calls at a time would keep the others waiting on their clocks.
-        self.concurrency = min(
-            self.concurrency, getattr(prepared.provider, "max_concurrency", self.concurrency)
-        )
         self.source_error: Exception | None = None
         """What a blocking source raised. The prompts that it did give are finished first."""
         self._prepared = prepared
         if options.get("max_cost") is not None:
             prepared.require_prices()
         self._budget = budget = Budget(options)
-        # The batch pauses only for the last of its models, since the others hand over their work.
-        *earlier, last = prepared, *prepared.fallbacks
-        pacings = [SharedPacing(options, budget, each.pricing, lambda _: None) for each in earlier]
-        pacings.append(
-            SharedPacing(options, budget, last.pricing, lambda cause: self._deliver(Paused(cause)))
+        paced = {**options, "concurrency": _within_file_limit(options["concurrency"])}
+        self._options = shared_pace(
+            prepared, run_options, paced, budget, lambda cause: self._deliver(Paused(cause))
         )
-        self._options = replace(run_options, pacings=pacings)
+        assert self._options.gate is not None
+        self._gate, self.concurrency = self._options.gate, self._options.gate.width
+        self._pages: dict[int, tuple[float, int]] = {}  # of each source that is being read in parts
         path, key = options.get("journal"), options.get("journal_key")
         self._journal = None if path is None else Journal(path, prepared, run_options, key)
         self._stopped_by: Exception | None = None
@@ -130,7 +134,7 @@ class Pool(Producer):
             self._budget.doom = self._budget.doom or copy.copy(error)
             self.inbox.put_nowait(None)
 
-    def _deliver(self, event: Outcome[Any] | Paused | Usage) -> None:
+    def _deliver(self, event: Outcome[Any] | Paused | Pages | Usage) -> None:
         if self.channel.wanted:
             self.channel.events.append(event)
             self.channel.notify()
@@ -143,16 +147,32 @@ class Pool(Producer):
             entry = self._journal and await self._journal.look_up(conversation)
             if entry and entry.result:
                 return Outcome(index, entry.result, from_journal=True, prompt=prompt)
-            run = Run(self._prepared, conversation, self._options)
-            result = await Stream[Any, Any](run).collect()
+            options = self._options
+            if conversation.sources:
+                options = replace(options, on_progress=partial(self._report_pages, index))
+            run = run_of(self._prepared, conversation, options, entry.parts if entry else None)
+            # A run with a source takes a turn for each of its calls.
+            async with nullcontext() if isinstance(run, SourceRun) else self._gate:
+                result = await Stream[Any, Any](run).collect()
         except Exception as error:
             return Outcome(index, error=error, prompt=prompt)
+        finally:
+            if self._pages.pop(index, None):
+                self._report_pages()
         if self._journal and entry:
             try:
-                await self._journal.save(entry, result, run.data, run.quotations)
+                split = run.spans if isinstance(run, SourceRun) else None
+                evidence = evidence_of(split, run.quotations, conversation.sources)
+                await self._journal.save(entry, result, run.data, evidence)
             except JournalError as error:  # this result is still good, but no more can be kept
                 self._stop(error)
         return Outcome(index, result, prompt=prompt)
+
+    def _report_pages(self, index: int | None = None, done: float = 0, total: int = 0) -> None:
+        if index is not None:
+            self._pages[index] = done, total
+        counts = self._pages.values()
+        self._deliver(Pages(sum(done for done, _ in counts), sum(total for _, total in counts)))
 
     def _dooms_the_rest(self, error: Exception) -> bool:
         if error is self._budget.doom or error in self._budget.endings:

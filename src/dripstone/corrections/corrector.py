@@ -58,8 +58,14 @@ def _accepted(judgement: Judgement, repairs: tuple[Repair, ...] = ()) -> Ruling:
 
 class Corrector:
     def __init__(
-        self, output: OutputType | None, parsing: ParserContext, examiner: Examiner | None
+        self,
+        output: OutputType | None,
+        parsing: ParserContext,
+        examiner: Examiner | None,
+        repairs_only: bool = False,
     ) -> None:
+        """`repairs_only` is for an answer that is too long to be asked for again."""
+        self._repairs_only, self._most_sites = repairs_only, MAX_MISSES
         self._output, self._parsing, self._examiner = output, parsing, examiner
         self._asks: Counter[Path | None] = Counter()  # how often each miss has been asked about
         self._drop_invalid = self._has_rejected = False
@@ -104,9 +110,13 @@ class Corrector:
         questions = [Problem(*doubt) for doubt in draft.doubts.items()]
         around = {path[:n] for path in draft.doubts for n in range(len(path))}
         problems = [problem for problem in draft.problems if problem.path not in around]
+        if self._repairs_only:
+            problems = [
+                each for problem in problems for each in _on_plain_values(problem, draft.data)
+            ]
         sites = sites_of(questions + problems, draft.data, self._output.shape, draft.misses)
         if sites is not None:
-            asked = sites[: MAX_MISSES if draft.misses else MAX_SITES]
+            asked = sites[: min(MAX_MISSES if draft.misses else MAX_SITES, self._most_sites)]
             request = RepairRequest(draft, asked, self._output.shapes)
             misses = [site.path for site in asked if site.miss]
             self._asks.update(misses)
@@ -114,12 +124,22 @@ class Corrector:
             if (
                 draft.doubts
                 or misses
+                or self._repairs_only
                 or is_new_model
                 or (last is None if self.last_call_failed else last or is_small)
             ):
                 self._request = request
                 self._repair_keys |= {k for k, site in request.sites.items() if site.path != (k,)}
         return self._request
+
+    def smaller_request(self) -> RepairRequest | None:
+        """In place of one that was too long for the model, if it asked for several values."""
+        sites = [*self._request.sites.values()] if self._request else []
+        if len(sites) < 2:
+            return None
+        self._asks.subtract(site.path for site in sites if site.miss)
+        self._most_sites = len(sites) // 2
+        return self.next_request(is_new_model=True)
 
     async def _first(self, answer: Answer, judge: Judge) -> Ruling:
         judgement = await judge(answer.data)
@@ -356,6 +376,19 @@ class Corrector:
             return ruling
         drops = (Repair("withdrawn", item, value_in(draft.data, item), None) for item in outermost)
         return _accepted(judgement, (*ruling.repairs, *drops))
+
+
+def _on_plain_values(problem: Problem, data: Json) -> list[Problem]:
+    """An error about an object that holds a list, as errors about its other values."""
+    value = value_in(data, problem.path)
+    if (
+        type(value) is not dict
+        or list not in map(type, value.values())
+        or int in map(type, problem.path)
+    ):
+        return [problem]
+    plain = [key for key, member in value.items() if type(member) is not list]
+    return [Problem((*problem.path, key), problem.message) for key in plain] or [problem]
 
 
 def _problems_within(judgement: Judgement, places: Iterable[Path | None]) -> list[Problem]:

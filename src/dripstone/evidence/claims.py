@@ -52,6 +52,8 @@ class Claim:
     place: Place | None = None
     passages: Container[Place] = ()
     """Those of its places from which it is only derived."""
+    is_recalled: bool = False
+    """Whether its place was found before, in one part of a long source."""
     is_anothers: bool = False
     """Whether it is in the source, but only as part of another item."""
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
 from itertools import accumulate, chain
-from typing import NamedTuple
 
 from dripstone.evidence.claims import ISO_DATE, ISO_TIME, Kind
 from dripstone.evidence.dates import Date, Order, Time, dates_in, times_in
@@ -16,6 +15,7 @@ from dripstone.evidence.texts import Place, Texts
 from dripstone.parsing.values import Json
 from dripstone.sources.source import Source
 from dripstone.sources.span import Span
+from dripstone.sources.stretches import Stretch
 
 _BETWEEN = "\n\n\x00\n\n"
 _WITH_ITS_DATE = 40  # characters from a date within which a time joins its span
@@ -23,23 +23,16 @@ _AMOUNT = re.compile(r"-?(?:[1-9][0-9]*|0)(?:\.[0-9]+)?").fullmatch
 _PADDED = re.compile(r"0[0-9]").match
 
 
-class Stretch(NamedTuple):
-    """Some of a source's text, or all of it."""
-
-    source: Source
-    start: int
-    end: int
-
-
 class Corpus:
     """Stretches as one text. Each index of it is made when it is first needed."""
 
     def __init__(self, stretches: Sequence[Stretch]) -> None:
         self._stretches = stretches
-        texts = [source.reading.text[start:end] for source, start, end in stretches]
+        texts = [each.text for each in stretches]
         self._starts = [0, *accumulate(len(text) + len(_BETWEEN) for text in texts[:-1])]
         self.text = _BETWEEN.join(texts)
         self._known: dict[tuple[Kind, Json, Order | None], list[Place]] = {}
+        self._passages: dict[str, list[Place]] = {}
         self._listed: dict[Order | None, dict[Place, list[str]]] = {}
 
     def span(self, place: Place, derived: bool) -> Span:
@@ -47,6 +40,13 @@ class Corpus:
         source, start, end = self._stretches[at]
         shift = start - self._starts[at]
         return Span(source, place[0] + shift, min(place[1] + shift, end), derived)
+
+    def offset_of(self, source: Source, offset: int) -> int | None:
+        """Of a source's offset in this text, if it is here."""
+        for stretch, start in zip(self._stretches, self._starts, strict=True):
+            if stretch.source is source and stretch.start <= offset < stretch.end:
+                return start + offset - stretch.start
+        return None
 
     def places(self, kind: Kind, value: Json, order: Order | None = None) -> list[Place]:
         """In the text's order. The list is shared, and must not be changed."""
@@ -57,7 +57,11 @@ class Corpus:
 
     def passages(self, words: str) -> list[Place]:
         """Where the model's quotation is."""
-        return self._texts.places(words.strip(), is_strict=False) if words.strip() else []
+        if words not in self._passages:
+            self._passages[words] = (
+                self._texts.places(words.strip(), False) if words.strip() else []
+            )
+        return self._passages[words]
 
     def dates(self, order: Order | None) -> dict[Place, list[str]]:
         """The readings, in ISO form, of all that is plainly meant as a date."""

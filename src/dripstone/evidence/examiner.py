@@ -8,8 +8,9 @@ from typing import NamedTuple, TypeAlias
 
 from dripstone.attempts import Path, clip
 from dripstone.evidence.claims import Claim, Group, claims_in, kind_of
-from dripstone.evidence.corpus import Corpus, Stretch, number_key
+from dripstone.evidence.corpus import Corpus, number_key
 from dripstone.evidence.dates import stated_order
+from dripstone.evidence.known import Known, unit_of
 from dripstone.evidence.placing import Placer
 from dripstone.evidence.quoted import backing_for
 from dripstone.evidence.quoted.backing import Backing
@@ -17,6 +18,8 @@ from dripstone.evidence.texts import Place
 from dripstone.output.shapes import Shape
 from dripstone.parsing.values import Json, spelling
 from dripstone.results import Evidence
+from dripstone.sources.span import Span
+from dripstone.sources.stretches import Stretch
 
 MOST_OFFERS = 12
 
@@ -56,15 +59,24 @@ class Miss:
 
 
 class Examiner:
-    def __init__(self, stretches: Sequence[Stretch], instructions: str, has_pictures: bool) -> None:
-        """`has_pictures` says that the model sees more than the text."""
-        self.corpus, self._has_pictures = Corpus(stretches), has_pictures
+    def __init__(
+        self,
+        stretches: Sequence[Stretch],
+        instructions: str,
+        has_pictures: bool,
+        known: Known | None = None,
+        first: Stretch | None = None,
+    ) -> None:
+        """`has_pictures` says that the model sees more than the text. Places from the start of the
+        stretch `first` are preferred to those in the headings before it."""
+        self.corpus, self._has_pictures, self._known = Corpus(stretches), has_pictures, known
+        self._first = (first and self.corpus.offset_of(first.source, first.start)) or 0
         self._is_strict = all(stretch.source.checked for stretch in stretches)
         self._order = stated_order(instructions) if instructions else None
         self._placer = Placer(self.corpus.text)
         self._quoted: dict[_Key, list[Quotation]] = {}
         self._choices: dict[_Key, Backing] = {}
-        self._cursor = 0
+        self.start_over()
 
     @property
     def quotations(self) -> list[Quotation]:
@@ -77,7 +89,20 @@ class Examiner:
     def start_over(self) -> None:
         """Another answer follows, which may take any place."""
         self._placer.start_over()
-        self._cursor = 0
+        self._cursor = self._first
+        self._examined: list[dict[Path, Span]] = []
+        if self._known:
+            self._known.start_over()
+
+    def latest_spans(self) -> dict[Path, Span]:
+        """Of the last answer or item, by JSON paths."""
+        return self._examined[-1]
+
+    def spans(self, are_items: bool) -> dict[Path, Span]:
+        """Of the whole answer, by JSON paths."""
+        if not are_items:
+            return self._examined[-1]
+        return {(at, *p): s for at, spans in enumerate(self._examined) for p, s in spans.items()}
 
     def examine(
         self, data: Json, shape: Shape, is_item: bool, wrong: Collection[Path] = ()
@@ -85,25 +110,40 @@ class Examiner:
         """An answer, or the next item of one. What is at the `wrong` paths is asked for anyway."""
         group, corpus = claims_in(data, shape, self._order), self.corpus
         claims = group.all_claims()
+        recalled = self._known.recall(data, is_item) if self._known else {}
         for claim in claims:
+            unit = () if is_item or not recalled else unit_of(claim.path)
+            if unit in recalled:
+                self._recall(claim, recalled[unit].get(claim.path[len(unit) :]))
+                continue
             claim.places = corpus.places(claim.kind, claim.value, claim.rule.order)
             if not is_item and claim.may_mean_nothing and int not in map(type, claim.path):
                 claim.places = [at for at in claim.places if self._placer.is_named(claim, at)]
             if self._quoted or not claim.places:
                 self._look_further(claim, claims)
         self._cursor = self._placer.place(group, self._cursor, is_item)
-        evidence, lacking = Evidence(), []
+        evidence, spans, lacking = Evidence(), dict[Path, Span](), []
+        self._examined.append(spans)
         for claim in claims:
-            if claim.place and not claim.is_anothers:
-                evidence[claim.names] = corpus.span(claim.place, claim.place in claim.passages)
+            if claim.place and (claim.is_recalled or not claim.is_anothers):
+                span = corpus.span(claim.place, claim.place in claim.passages)
+                evidence[claim.names] = spans[claim.path] = span
             elif claim.place and (not self._is_strict or _key(claim) in self._quoted):
                 claim.is_anothers = False
-                evidence[claim.names] = corpus.span(claim.place, derived=True)
+                evidence[claim.names] = spans[claim.path] = corpus.span(claim.place, derived=True)
             elif self._needs_a_place(claim, wrong):
                 lacking.append(claim)
         if not lacking:
             return evidence, {}
         return evidence, self._misses(group, {*map(id, lacking)}, None, is_item)
+
+    def _recall(self, claim: Claim, span: Span | None) -> None:
+        start = self.corpus.offset_of(span.source, span.start) if span else None
+        if span is None or start is None:
+            self._look_further(claim, [])
+        else:
+            claim.places, claim.is_recalled = [(start, start + span.end - span.start)], True
+            claim.passages = claim.places if span.derived else ()
 
     def _look_further(self, claim: Claim, claims: list[Claim]) -> None:
         if quotations := self._quoted.get(_key(claim)):
@@ -196,7 +236,7 @@ class Examiner:
         if len(backing.values) > 1 or not backing.is_certain:
             self._choices[_key(claim)] = backing
             return claim.value
-        if not places or claim.is_anothers or claim.may_mean_nothing:
+        if not places or spelling(value) == spelling(claim.value):
             words, derived = corpus.text[slice(*backing.place)], value in backing.derived
             self.remember(Quotation(claim.rule.field, spelling(value), words, derived))
         return value

@@ -67,7 +67,8 @@ class Placer:
         claims = [claim for claim in group.claims if claim.places]
         if is_item and claims:
             after = self._place_record(group, claims, after)
-            self._note_figures_of_like_lines(claims)
+            if not claims[0].is_recalled:
+                self._note_figures_of_like_lines(claims)
         for items in group.lists:
             at = after
             for item in items:
@@ -89,7 +90,7 @@ class Placer:
         if fit.is_clear:
             self._layout |= {c.rule.field: at[0] for c, at in zip(claims, fit.places, strict=True)}
         own = [start for start, _ in fit.places if start not in owners]
-        if len(own) < len(claims):
+        if len(own) < len(claims) and not claims[0].is_recalled:
             self._note_what_is_anothers(group, claims, own)
         owners |= dict.fromkeys(own, group)
         return min(own, default=after)
@@ -204,13 +205,13 @@ class Placer:
             (claim, _line_at(text, start)) for claim, start in zip(claims, starts, strict=True)
         ]
         named = {line for claim, line in lines if claim.kind == "text"}
-        forms = {_form_of(text[slice(*line)]) for line in named}
+        forms = {form_of(text[slice(*line)]) for line in named}
         figured = {line for claim, line in lines if claim.kind != "text"}
         for claim, line in lines:
             if claim.kind == "number" and line not in named:
-                form = _form_of(text[slice(*line)])
+                form = form_of(text[slice(*line)])
                 is_row = form.count("9") > 1 or not named & figured
-                has_digits = any(c.kind == "text" and "9" in _form_of(c.value) for c in claims)
+                has_digits = any(c.kind == "text" and "9" in form_of(c.value) for c in claims)
                 claim.is_anothers |= form in forms and is_row and not has_digits
 
     def _stands_with(self, place: Place, claims: list[Claim]) -> bool:
@@ -248,6 +249,6 @@ def _line_at(text: str, offset: int) -> Place:
     return max(text.rfind("\n", first, offset) + 1, first), last if end < 0 else end
 
 
-def _form_of(line: str) -> str:
+def form_of(line: str) -> str:
     """With "a" for each run of words, and 9 for each number."""
     return re.sub(r"[^\W\d](?:[^\W\d]| (?=[^\W\d]))*", "a", re.sub(r"\d(?:[.,]?\d)*", "9", line))

@@ -1,14 +1,17 @@
 """Finds a prompt's stored result, and gives it only if it is right by today's rules."""
 
+import hashlib
 import os
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dripstone.attempts import Attempt, Usage
-from dripstone.evidence.examiner import Quotation
+from dripstone.attempts import Attempt
+from dripstone.evidence.known import Known
 from dripstone.journal.defaults import restore_generated
 from dripstone.journal.keys import Keys
+from dripstone.journal.parts import PartJournal
 from dripstone.journal.records import Record, read_record, write_record
+from dripstone.journal.snapshot import snapshot
 from dripstone.journal.store import Store
 from dripstone.messages import Message
 from dripstone.model import RunContext
@@ -16,7 +19,7 @@ from dripstone.output.conform import Conformer
 from dripstone.parsing.parser import ParserContext
 from dripstone.parsing.values import Json, leaves, spelling
 from dripstone.prompts import Conversation
-from dripstone.readers.judge import Rules, as_one_list
+from dripstone.readers.judge import as_one_list
 from dripstone.results import Evidence, RunResult
 from dripstone.run.options import RunOptions
 from dripstone.run.prepared import PreparedAgent
@@ -29,6 +32,7 @@ class Entry:
     key: bytes
     occurrence: int
     result: RunResult[Any] | None
+    parts: PartJournal | None = None
 
 
 class Journal:
@@ -62,24 +66,31 @@ class Journal:
             if found and not found.compares_objects:
                 record = found
                 await store.move(plain, key, occurrence)
-        if record is None:
-            return Entry(key, occurrence, None)
-        rules = self._prepared.rules(conversation, self._options)
-        return Entry(key, occurrence, await self._replayed(record, prompt, rules))
+        result = await self._replayed(record, prompt, conversation) if record else None
+        if result or not (conversation.sources and self._prepared.output):
+            return Entry(key, occurrence, result)
+        parts_key = hashlib.sha256(b"parts %b %d" % (key, occurrence)).digest()
+        parts = PartJournal(store, parts_key, conversation.sources, self._priced)
+        await parts.open()
+        return Entry(key, occurrence, None, parts)
 
     async def save(
-        self, entry: Entry, result: RunResult[Any], data: Json, quotations: list[Quotation]
+        self, entry: Entry, result: RunResult[Any], data: Json, evidence: dict[str, Json]
     ) -> None:
-        output = self._prepared.output
-        has_generated = output is not None and output.shape.traits.generates_defaults
-        record = write_record(result, data, quotations, self._settings.drop_invalid, has_generated)
+        """`evidence` is what `evidence_of` gives."""
+        extras = {"drop_invalid": self._settings.drop_invalid, **evidence}
+        if (output := self._prepared.output) and output.shape.traits.generates_defaults:
+            extras["snapshot"] = snapshot(result.output)
+        record = write_record(data, result.attempts, result.history[1:], extras)
         await self._store.save(entry.key, entry.occurrence, record)
+        if entry.parts:
+            await entry.parts.clear()
 
     async def _replayed(
-        self, record: Record, prompt: Message, rules: Rules
+        self, record: Record, prompt: Message, conversation: Conversation
     ) -> RunResult[Any] | None:
         """The stored answer, put through today's validators and checks. None if it fails them."""
-        many, output = self._options.many, rules.output
+        many, output = self._options.many, self._prepared.output
         answer = record.answer
         if record.may_lack_items and not self._settings.drop_invalid:
             return None
@@ -92,9 +103,10 @@ class Journal:
         limits = self._settings.limits
         context = RunContext(self._options.deps, len(record.attempts), limits)
         judged, parsing = [], ParserContext(limits)
-        if rules.examiner:
-            for quotation in record.quotations:
-                rules.examiner.remember(quotation)
+        known = (
+            None if record.spans is None else Known(answer, record.spans_in(conversation.sources))
+        )
+        rules = self._prepared.rules(conversation, self._options, known, record.quotations)
         for written in answer if many else [answer]:
             conformer = Conformer(parsing)
             data = conformer.conform(written, output.shape if output else None)
@@ -105,10 +117,10 @@ class Journal:
         value, evidence = judgement.output, judgement.evidence or Evidence()
         if output and output.shape.traits.generates_defaults:
             restore_generated(value, record.snapshot, {*map(spelling, leaves(answer))})
-        attempts = [*map(self._priced, record.attempts)]
-        usage = sum((each.usage for each in attempts), Usage())
-        return RunResult(value, usage, attempts, [prompt, *record.turns], evidence)
+        record = replace(record, attempts=self._priced(record.attempts))
+        return RunResult(value, record.usage, record.attempts, [prompt, *record.turns], evidence)
 
-    def _priced(self, attempt: Attempt) -> Attempt:
-        model = attempt.model or self._settings.model  # release 0.1.0 had no other
-        return replace(attempt, model=model, usage=attempt.usage.at(self._pricings.get(model)))
+    def _priced(self, attempts: list[Attempt]) -> list[Attempt]:
+        # Release 0.1.0 named no model, as it had only one.
+        named = (replace(each, model=each.model or self._settings.model) for each in attempts)
+        return [replace(a, usage=a.usage.at(self._pricings.get(a.model))) for a in named]

@@ -42,6 +42,8 @@ class Keys:
         if prepared.examples:  # left out otherwise, as release 0.1.0 had none
             shown = prepared.examples
             setting["examples"] = [[_with_prompt(_hash(e.answer), e.prompt).hex()] for e in shown]
+        if options.merge_on:
+            setting["merge_on"] = options.merge_on
         objects: list[Any] = []
         self._plain = _hash(snapshot(setting, objects))
         self._full = self._plain

@@ -1,18 +1,19 @@
 """A result as the journal stores it (format 1), and back. The prompt itself is not stored."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 import msgspec
 
-from dripstone.attempts import Attempt, Problem, Repair, ToolCall, Usage
+from dripstone.attempts import Attempt, Path, Problem, Repair, ToolCall, Usage
 from dripstone.evidence.examiner import Quotation
-from dripstone.journal.snapshot import snapshot
 from dripstone.messages import Message, Replay
 from dripstone.parsing.values import Json, WrittenFloat
-from dripstone.results import RunResult
+from dripstone.sources.source import Source
+from dripstone.sources.span import Span
 
 _PARTS_OF_USAGE = "cache_read_tokens", "cache_write_tokens", "reasoning_tokens"
 _FRACTION = r"-?[0-9]+(?:\.[0-9]+(?:[eE][+-]?[0-9]+)?|[eE][+-]?[0-9]+)"
@@ -39,6 +40,19 @@ class Record:
     may_lack_items: bool
     compares_objects: bool
     """Whether its key covers the provider and other objects. Those of release 0.1.0 do not."""
+    spans: list[Json] | None
+    """Kept for a source that was split, which is too long to search again."""
+    label: str
+    """For one call of an unfinished document: what was asked."""
+    part: tuple[int, int, int] | None
+    """If that was a part's draft: its source's index, and its offsets."""
+
+    @property
+    def usage(self) -> Usage:
+        return sum((each.usage for each in self.attempts), Usage())
+
+    def spans_in(self, sources: Sequence[Source]) -> dict[Path, Span]:
+        return {tuple(path): Span(sources[at], *rest) for path, at, *rest in self.spans or ()}
 
     @property
     def answer_with_numbers(self) -> Json:
@@ -56,16 +70,25 @@ class Record:
         return as_written(self.answer)
 
 
+def evidence_of(
+    spans: Mapping[Path, Span] | None, quotations: Sequence[Quotation], sources: Sequence[Source]
+) -> dict[str, Json]:
+    """As a record's `extras`."""
+    extras: dict[str, Json] = {"quotations": quotations} if quotations else {}
+    if spans is not None:
+        index = sources.index
+        extras["spans"] = [
+            [p, index(s.source), s.start, s.end, s.derived] for p, s in spans.items()
+        ]
+    return extras
+
+
 def write_record(
-    result: RunResult[Any],
-    data: Json,
-    quotations: list[Quotation],
-    drop_invalid: bool,
-    with_snapshot: bool,
+    data: Json, attempts: Sequence[Attempt], turns: Sequence[Message], extras: Mapping[str, Json]
 ) -> str:
     record = {
         "answer": data,
-        "drop_invalid": drop_invalid,
+        **extras,
         "attempts": [
             {
                 "text": each.text,
@@ -76,7 +99,7 @@ def write_record(
                 "repairs": [[r.kind, r.path, r.before, r.after] for r in each.repairs],
                 "calls": [*map(_call, each.tool_calls)],
             }
-            for each in result.attempts
+            for each in attempts
         ],
         "turns": [
             {
@@ -87,13 +110,9 @@ def write_record(
                 "is_error": each.is_error,
                 "replay": each.replay and [each.replay.origin, each.replay.data],
             }
-            for each in result.history[1:]
+            for each in turns
         ],
     }
-    if quotations:
-        record["quotations"] = quotations
-    if with_snapshot:
-        record["snapshot"] = snapshot(result.output)
     return _encode(record).decode()
 
 
@@ -141,6 +160,9 @@ def _record_of(record: Json) -> Record:
         [Quotation(tuple(field), *rest) for field, *rest in record.get("quotations", ())],
         may_lack_items,
         compares_objects="drop_invalid" in record,
+        spans=record.get("spans"),
+        label=record.get("label", ""),
+        part=record.get("part"),
     )
 
 

@@ -60,6 +60,13 @@ class Store:
         (record,) = await self._run(query, key, occurrence) or (None,)
         return record
 
+    async def find_all(self, key: bytes) -> Any:
+        query = "SELECT occurrence, record FROM results WHERE key = ?"
+        return await self._patiently(lambda: self._database.execute(query, [key]).fetchall())
+
+    async def remove(self, key: bytes) -> None:
+        await self._run("DELETE FROM results WHERE key = ?", key)
+
     async def save(self, key: bytes, occurrence: int, record: str) -> None:
         await self._run("REPLACE INTO results VALUES (?, ?, ?)", key, occurrence, record)
 

@@ -1,5 +1,6 @@
 """A type that the model is asked for: its schema, and validation that says where it failed."""
 
+import copy
 import re
 from collections.abc import Generator, Iterable
 from functools import cached_property, lru_cache
@@ -12,6 +13,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from dripstone.errors import ConfigurationError
 from dripstone.output.audit import Audit
 from dripstone.output.references import resolved
+from dripstone.output.relaxed import relaxed
 from dripstone.output.shapes import Array, Core, Map, Record, Shape, Shapes
 from dripstone.output.validation import Invalid, validate_part
 from dripstone.parsing.expected import Expected
@@ -84,6 +86,20 @@ class OutputType:
     @cached_property
     def as_list(self) -> "OutputType":
         return OutputType(list[self.annotation])  # type: ignore[name-defined]
+
+    @cached_property
+    def for_a_part(self) -> "OutputType":
+        return self._relaxed(into_items=False)
+
+    @cached_property
+    def for_mentions(self) -> "OutputType":
+        """Of a list that is merged by key, so that an item may have only some of its values."""
+        return self._relaxed(into_items=True)
+
+    def _relaxed(self, into_items: bool) -> "OutputType":
+        other = copy.copy(self)
+        other.json_schema = relaxed(self.json_schema, into_items)
+        return other
 
     def validate(self, data: Json, context: Any, audit: bool = False) -> Any:
         """The output for conformed data. Raises `Invalid`. See `Conformer.needs_audit`."""

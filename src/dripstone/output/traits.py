@@ -15,6 +15,8 @@ class Traits:
         nodes = [*_nodes(core)]
         kinds = {node["type"] for node in nodes if type(node.get("type")) is str}
         self.has_alias_paths = any(_has_path(node.get("validation_alias")) for node in nodes)
+        self.has_aliases = any(node.get("validation_alias") for node in nodes)
+        self.has_lists = not kinds.isdisjoint({"list", "set", "frozenset", "tuple", "dict", "any"})
         self.generates_defaults = any(
             node.get("post_init") or node.get("default_factory") not in (None, list, dict, set)
             for node in nodes

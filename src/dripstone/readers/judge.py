@@ -28,14 +28,21 @@ class Rules:
     examiner: Examiner | None = None
     """There is one if the prompt has a source."""
     is_for_items: bool = False
+    takes_anything: bool = False
+    """For a part of a long source, which is validated only once it is joined to the others."""
 
     def start_over(self) -> None:
         """What is judged next is another answer, or the first item of one."""
         if self.examiner:
             self.examiner.start_over()
 
-    async def judge(self, data: Json, context: RunContext, audit: bool = False) -> Judgement:
-        """`data` has been conformed, and `audit` is what the conformer advised."""
+    async def judge(
+        self, data: Json, context: RunContext, audit: bool = False, found: Evidence | None = None
+    ) -> Judgement:
+        """`data` has been conformed, and `audit` is what the conformer advised. `found` is its
+        evidence, if that is known already."""
+        if self.takes_anything:
+            return Judgement(data, data)
         try:
             if self.output is None:
                 value: Any = Message("assistant", data)
@@ -43,7 +50,11 @@ class Rules:
                 value = self.output.validate(data, self.validation_context, audit)
         except Invalid as invalid:
             return self.examined(Judgement(data, None, invalid.problems, invalid.strays))
-        judgement = self.examined(Judgement(data, value))
+        judgement = (
+            self.examined(Judgement(data, value))
+            if found is None
+            else self._with(found, data, value)
+        )
         for check in () if judgement.problems else self.checks:
             try:
                 if _rejects(await check(context, value), value, check):
@@ -66,10 +77,14 @@ class Rules:
         if wrong or misses:
             problems = [*wrong, *(Problem(path, miss.message) for path, miss in misses.items())]
             return Judgement(data, None, problems, judgement.strays, None, misses)
-        if shape.traits.has_code and (moves := moves_in(judgement.output, data, shape)):
+        return self._with(evidence, data, judgement.output)
+
+    def _with(self, evidence: Evidence, data: Json, output: Any) -> Judgement:
+        shape = self.output.shape if self.output else None
+        if shape and shape.traits.has_code and (moves := moves_in(output, data, shape)):
             paths = ((moved(path, moves), span) for path, span in evidence.items())
             evidence = Evidence((path, span) for path, span in paths if path is not None)
-        return Judgement(data, judgement.output, evidence=evidence)
+        return Judgement(data, output, evidence=evidence)
 
 
 def _rejects(returned: Any, value: Any, check: Function) -> bool:

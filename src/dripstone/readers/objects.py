@@ -105,7 +105,7 @@ class ObjectReader(PreviewingReader):
         elif self._channel.wanted and (
             self._latest is None or conformer.reshaped or not self._showed(data)
         ):
-            await self._show_whole(conformed if conformer.reshaped else data)
+            await self.show(conformed if conformer.reshaped else data)
         return judgement
 
     @property

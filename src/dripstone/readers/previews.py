@@ -71,7 +71,8 @@ class PreviewingReader(ReplyReader):
             self._channel.notify()
             self._sent, self._due = latest, time.monotonic() + (self._interval or 0)
 
-    async def _show_whole(self, value: Json) -> None:
+    async def show(self, value: Json) -> None:
+        """A whole answer, in place of all that was shown."""
         await self._withdraw()
         mark = closed_mark(value)
         self._source = PreviewBase([mark[SLOT]], mark[SLOT], self._shape, self._parsing)

@@ -2,25 +2,27 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import astuple, replace
 from decimal import Decimal
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, get_args
 
 from dripstone.errors import ConfigurationError, Use
-from dripstone.evidence.corpus import Stretch
-from dripstone.evidence.examiner import Examiner
+from dripstone.evidence.examiner import Examiner, Quotation
+from dripstone.evidence.known import Known
 from dripstone.functions import Function, in_thread
 from dripstone.limits import Limits, require_positive
 from dripstone.messages import Message
 from dripstone.model import Capabilities, ModelRequest, OutputMode
-from dripstone.output.output_type import OutputType, output_type
+from dripstone.output.output_type import output_type
+from dripstone.output.shapes import Record
 from dripstone.prices import Listed, Prices, is_known
 from dripstone.prompts import Conversation
 from dripstone.providers.choose import choose_provider, overridden
 from dripstone.providers.vendors import VENDORS
 from dripstone.readers.judge import Rules
-from dripstone.run.examples import Example, checked_examples
+from dripstone.run.examples import checked_examples
 from dripstone.run.fallbacks import fallback_settings
 from dripstone.run.modes import OUTPUT_TOOL, OutputStrategy
 from dripstone.run.options import RunOptions
@@ -96,8 +98,9 @@ class PreparedAgent:
         )
         self.output = None if settings.output_model is None else output_type(settings.output_model)
         self.examples = checked_examples(settings, self.output, self.capabilities)
-        single = [each for each in self.examples if not each.is_list]
-        self.one = self._strategy(self.output, single)
+        self._strategies = {(False, False): self._strategy_for(many=False, is_relaxed=False)}
+        self.too_long = math.inf
+        """The length of the shortest source that the model has refused. Longer ones are split."""
         self.pricing = settings.prices or _listed_price(self.vendor, self.model, params)
         self.adapted = self
         """With what has been learned from the provider's refusals. Each run starts from this."""
@@ -105,26 +108,51 @@ class PreparedAgent:
         if settings.limits.max_cost is not None:
             self.require_prices()
 
-    @cached_property
-    def many(self) -> OutputStrategy:
-        if self.output is None:
-            raise ConfigurationError(
-                "A list stream needs the type of its items.", "set output_model"
-            )
-        lists = [
-            each if each.is_list else replace(each, answer=f"[{each.answer}]")
-            for each in self.examples
-        ]
-        return self._strategy(self.output.as_list, lists)
-
-    def strategy(self, many: bool) -> OutputStrategy:
-        if not many and any(each.is_list for each in self.examples):
+    def strategy(self, options: RunOptions) -> OutputStrategy:
+        kind = options.many, options.is_draft and (not options.many or bool(options.merge_on))
+        if kind not in self._strategies:
+            self._strategies[kind] = self._strategy_for(*kind)
+        if not options.many and any(each.is_list for each in self.examples):
             raise ConfigurationError(
                 "An example's output is a list, but this call asks for one value.",
                 "use stream_iterable or many=True",
                 "give that example one value",
             )
-        return self.many if many else self.one
+        return self._strategies[kind]
+
+    def _strategy_for(self, many: bool, is_relaxed: bool) -> OutputStrategy:
+        output, examples = self.output, [each for each in self.examples if not each.is_list]
+        if many and output is None:
+            raise ConfigurationError(
+                "A list stream needs the type of its items.", "set output_model"
+            )
+        if many and output:
+            output = output.as_list.for_mentions if is_relaxed else output.as_list
+            examples = [
+                e if e.is_list else replace(e, answer=f"[{e.answer}]") for e in self.examples
+            ]
+        elif is_relaxed and output:
+            output = output.for_a_part
+        return OutputStrategy(
+            self.capabilities, self.tools, self._base, output, self._mode, examples
+        )
+
+    def keys_to_merge_on(self, names: str | Sequence[str] | None) -> tuple[str, ...]:
+        """The JSON keys of these fields of the type."""
+        names = [names] if isinstance(names, str) else names or ()
+        shape = self.output.shape.closest({}) if self.output and names else None
+        fields = shape.by_key | shape.fields if isinstance(shape, Record) else {}
+        if unknown := [name for name in names if name not in fields]:
+            known = ", ".join(dict.fromkeys(each.keys[0] for each in fields.values()))
+            raise ConfigurationError(
+                f"Items cannot be merged on {unknown[0]!r}, which is not one of their fields.",
+                f"name some of {known}" if known else "make each item an object",
+            )
+        return tuple(fields[name].keys[0] for name in names)
+
+    async def read(self, conversation: Conversation) -> None:
+        if not all(source.is_read for source in conversation.sources):
+            await in_thread(conversation.read)
 
     async def messages_of(self, conversation: Conversation) -> list[Message]:
         """Files are read on a thread, so that other runs go on meanwhile."""
@@ -132,13 +160,27 @@ class PreparedAgent:
             return list(await in_thread(partial(conversation.messages, self.capabilities)))
         return conversation.messages(self.capabilities)
 
-    def rules(self, conversation: Conversation, options: RunOptions) -> Rules:
-        """What an answer to this prompt must pass. Its files have been read."""
-        examiner = None
-        stretches = [Stretch(each, 0, len(each.reading.text)) for each in conversation.sources]
-        if self.output and any(_HAS_WORDS(each.reading.text) for each in conversation.sources):
-            told = f"{self.settings.system_prompt or ''}\n{conversation.instructions}"
-            examiner = Examiner(stretches, told, conversation.shows_pictures(self.capabilities))
+    def examiner(self, conversation: Conversation, known: Known | None = None) -> Examiner | None:
+        """For a prompt whose sources have been read, and have any text."""
+        if not (self.output and any(_HAS_WORDS(s.reading.text) for s in conversation.sources)):
+            return None
+        told = f"{self.settings.system_prompt or ''}\n{conversation.instructions}"
+        has_pictures = conversation.shows_pictures(self.capabilities)
+        return Examiner(conversation.stretches, told, has_pictures, known, conversation.first_own)
+
+    def rules(
+        self,
+        conversation: Conversation,
+        options: RunOptions,
+        known: Known | None = None,
+        quotations: Sequence[Quotation] = (),
+    ) -> Rules:
+        """What an answer to this prompt must pass. The last two were found for it before."""
+        if options.is_draft:
+            return Rules(self.output, (), None, takes_anything=True)
+        if examiner := self.examiner(conversation, known):
+            for quotation in quotations:
+                examiner.remember(quotation)
         return Rules(self.output, self.checks, options.validation_context, examiner, options.many)
 
     def require_prices(self) -> None:
@@ -150,11 +192,6 @@ class PreparedAgent:
                     Use("prices=Prices(input=..., output=...)", "pass {}"),
                     Use("max_total_tokens", "use {}"),
                 )
-
-    def _strategy(self, output: OutputType | None, examples: list[Example]) -> OutputStrategy:
-        return OutputStrategy(
-            self.capabilities, self.tools, self._base, output, self._mode, examples
-        )
 
 
 def _listed_price(vendor: str, model: str, params: dict[str, Any]) -> Listed | None:

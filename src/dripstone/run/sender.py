@@ -56,7 +56,8 @@ class RequestSender:
         """The `timeout` of a run in a batch, which stands still while it waits for its turn."""
         self._spent = 0  # with an estimate for each call that reported nothing
         self._guessed = Usage()  # those calls alone, for their cost
-        self._started = 0  # the number of the last attempt that the consumer was told of
+        self.last_started = 0
+        """The number of the last attempt that the consumer was told of."""
 
     async def send(
         self, producer: Producer, question: Question, reader: ReplyReader
@@ -70,8 +71,8 @@ class RequestSender:
             left = None if budget is None else budget - self._spent
             attempt = len(self.attempts) + 1
             receiver = ReplyReceiver(self._options.deps, attempt, limits, reader, left)
-            if attempt > self._started:
-                self._started = attempt
+            if attempt > self.last_started:
+                self.last_started = attempt
                 await channel.put(Started(attempt))
                 context = RunContext(self._options.deps, attempt, limits)
                 await reader.begin(context, question.form.expected, question.kept)
@@ -100,8 +101,8 @@ class RequestSender:
 
     async def void_failed_attempt(self, producer: Producer) -> None:
         """A request that brought nothing is not on the record, and stays the same attempt."""
-        if len(self.attempts) == self._started:
-            await producer.channel.put(Reset(self._started, ResetReason("connection")))
+        if len(self.attempts) == self.last_started:
+            await producer.channel.put(Reset(self.last_started, ResetReason("connection")))
 
     async def _make(
         self,
@@ -168,14 +169,19 @@ class RequestSender:
         self.usage += usage
 
     def _require_budget(self, for_more: bool) -> None:
-        """An answer may use up a budget exactly, but no further call may then be made."""
-        limits, tokens = self._limits, self._limits.max_total_tokens
-        if tokens is not None and self._spent + for_more > tokens:
-            raise limits.exceeded("max_total_tokens", f"The run, at {self._spent} tokens,")
-        if for_more and limits.max_cost is not None:
-            cost = (self.usage + self._guessed).cost
-            if cost and cost >= Decimal(str(limits.max_cost)):
-                raise limits.exceeded("max_cost", f"The run, at {dollars(cost)},")
+        require_budget(self._limits, self._spent, self.usage, for_more, self._guessed)
+
+
+def require_budget(
+    limits: Limits, tokens: int, usage: Usage, for_more: bool, guessed: Usage | None = None
+) -> None:
+    """An answer may use up a budget exactly, but no further call may then be made."""
+    if limits.max_total_tokens is not None and tokens + for_more > limits.max_total_tokens:
+        raise limits.exceeded("max_total_tokens", f"The run, at {tokens} tokens,")
+    if for_more and limits.max_cost is not None:
+        cost = (usage + guessed if guessed else usage).cost
+        if cost and cost >= Decimal(str(limits.max_cost)):
+            raise limits.exceeded("max_cost", f"The run, at {dollars(cost)},")
 
 
 def _distinct(calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:

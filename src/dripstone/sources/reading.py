@@ -1,7 +1,7 @@
 """A source's pages as one text, and the way back from an offset to a place on a page."""
 
-from bisect import bisect_right
-from collections.abc import Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Mapping
 from itertools import accumulate
 
 from dripstone.sources.content import Box, Page
@@ -10,14 +10,21 @@ PAGE_BREAK = "\n\n"
 
 
 class Reading:
-    def __init__(self, pages: Mapping[int, Page]) -> None:
-        """`pages` are by their numbers."""
+    def __init__(self, pages: Mapping[int, Page], scans: Iterable[int]) -> None:
+        """`pages` are by their numbers. `scans` are those that were pictures, read or not."""
         self.pages = pages
         self.numbers = [number for number, page in pages.items() if page.text]
         texts = [pages[number].text for number in self.numbers]
         self.starts = [0, *accumulate(len(text) + len(PAGE_BREAK) for text in texts[:-1])]
         """Where each page in `numbers` begins."""
         self.text = PAGE_BREAK.join(texts)
+        self.scans = [(number, *self._place_of(number)) for number in scans]
+
+    def _place_of(self, number: int) -> tuple[int, int]:
+        """A page with no text lies at the start of the next one that has some."""
+        at = bisect_left(self.numbers, number)
+        start = self.starts[at] if at < len(self.numbers) else max(len(self.text) - 1, 0)
+        return start, start + len(self.pages[number].text)
 
     def page_at(self, offset: int) -> int:
         return self.numbers[bisect_right(self.starts, offset) - 1]

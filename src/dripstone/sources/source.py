@@ -14,6 +14,8 @@ from dripstone.sources.file import MAX_FILE_BYTES, File
 from dripstone.sources.formats import format_of
 from dripstone.sources.reading import Reading
 
+SMALLEST_PART = 200
+
 
 class Source:
     """A part of a prompt: a file of any supported kind, or a text. It is read once, when needed."""
@@ -26,10 +28,12 @@ class Source:
         name: str | None = None,
         encoding: str | None = None,
         pages: Iterable[int] | None = None,
+        part_size: int | None = None,
         checked: bool = True,
     ) -> None:
         """`file` is a path or the file's bytes. `pages` selects some, counting from 1.
 
+        `part_size` is the most characters that one call is given, if the default does not suit.
         Unless it is `checked`, a value that is not in it is accepted, with no evidence.
         """
         if (file is None) == (text is None):
@@ -40,7 +44,9 @@ class Source:
         self.name = name or (str(self._path)[:200] if self._path else "the source")
         self.notes: list[str] = []
         """What a person should know of how it was read, such as an encoding that was guessed."""
-        self.checked = checked
+        if part_size is not None and (type(part_size) is not int or part_size < SMALLEST_PART):
+            raise ConfigurationError(f"part_size must be {SMALLEST_PART} characters or more.")
+        self.part_size, self.checked = part_size, checked
         self._encoding = encoding
         self._selected = None if pages is None else sorted(set(pages))
         self._pages = None if text is None else [Page(text)]
@@ -61,7 +67,9 @@ class Source:
     def reading(self) -> Reading:
         """The text that there is. A scan that nothing here can read gives what was typed on it."""
         if self._reading is None:
-            self._reading = Reading({at + 1: self._in_words(at) for at in self._indexes()})
+            pages = {at + 1: self._in_words(at) for at in self._indexes()}
+            scans = [number for number in pages if self._all_pages()[number - 1].scan]
+            self._reading = Reading(pages, scans)
         return self._reading
 
     @property
@@ -88,6 +96,11 @@ class Source:
         if not any(parts):
             raise PromptError(f"{self.name}: It is empty.")
         return [part for part in parts if part]
+
+    def scan_of(self, number: int) -> Image:
+        draw = self._all_pages()[number - 1].scan
+        assert draw is not None
+        return draw()
 
     @property
     def _is_pdf(self) -> bool:

@@ -2,16 +2,18 @@
 
 import asyncio
 import copy
+from collections.abc import Mapping
 from decimal import Decimal
+from typing import Any
 
 from dripstone.attempts import Usage
-from dripstone.batch.options import MapOptions
 from dripstone.errors import DripstoneError, LimitError, Use
 from dripstone.prices import dollars
 
 
 class Budget:
-    def __init__(self, options: MapOptions) -> None:
+    def __init__(self, options: Mapping[str, Any], spender: str = "batch") -> None:
+        self._spender = spender
         self.doom: DripstoneError | None = None
         """Why no further request can be made, whether for the budget or for any other reason."""
         self.endings: list[DripstoneError] = []
@@ -65,5 +67,5 @@ class Budget:
         return any(most is not None and (not is_size_known or need > most) for need, most in needs)
 
     def _end(self, limit: str, used: str, most: str) -> None:
-        cause = f"The batch has used {used}, and its budget is {most}."
+        cause = f"The {self._spender} has used {used}, and its budget is {most}."
         self.doom = self.doom or LimitError(cause, Use(limit), limit=limit)

@@ -12,18 +12,21 @@ import asyncio
 import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from decimal import Decimal
+from typing import Any
 
 from dripstone.attempts import Usage
-from dripstone.batch.budget import Budget
-from dripstone.batch.options import MapOptions
-from dripstone.batch.outage import LONGEST_HINT, Outage, may_pass
-from dripstone.batch.rate import LearnedRate
 from dripstone.errors import ProviderError, Use
 from dripstone.limits import Limits
 from dripstone.model import ModelRequest
+from dripstone.pacing.budget import Budget
+from dripstone.pacing.outage import LONGEST_HINT, Outage, may_pass
+from dripstone.pacing.rate import LearnedRate
 from dripstone.prices import Pricing
+from dripstone.run.options import Gate, RunOptions
+from dripstone.run.prepared import PreparedAgent
 from dripstone.run.receiver import tokens_in
 from dripstone.run.retries import Pacing, Ticket, Tries, wait_after
 
@@ -40,7 +43,7 @@ class SharedPacing(Pacing):
 
     def __init__(
         self,
-        options: MapOptions,
+        options: Mapping[str, Any],
         budget: Budget,
         pricing: Pricing | None,
         on_pause: Callable[[str | None], object],
@@ -199,3 +202,28 @@ class SharedPacing(Pacing):
                 code=error.code,
                 retryable=True,
             )
+
+
+def shared_pace(
+    prepared: PreparedAgent,
+    run_options: RunOptions,
+    options: Mapping[str, Any],
+    budget: Budget,
+    on_pause: Callable[[str | None], object] = lambda _: None,
+) -> RunOptions:
+    """For runs that are to share a pace and a cap. `options` are named as those of a batch."""
+    # They pause only for the last of the models, since the others hand over their work.
+    *earlier, last = prepared, *prepared.fallbacks
+    pacings = [SharedPacing(options, budget, each.pricing, lambda _: None) for each in earlier]
+    pacings.append(SharedPacing(options, budget, last.pricing, on_pause))
+    # A provider that serves few calls at a time would keep the others waiting on their clocks.
+    width = min(options["concurrency"], getattr(prepared.provider, "max_concurrency", math.inf))
+    return replace(run_options, pacings=pacings, gate=Gate(int(width), lambda: budget.doom))
+
+
+def with_shared_pace(prepared: PreparedAgent, run_options: RunOptions) -> RunOptions:
+    """For the parts of one source, outside a batch."""
+    limits = prepared.settings.limits
+    options = {name: getattr(limits, name) for name in ("max_total_tokens", "max_cost")}
+    options |= {"concurrency": limits.max_concurrent_parts, "max_outage": LONGEST_HINT}
+    return shared_pace(prepared, run_options, options, Budget(options, "run"))

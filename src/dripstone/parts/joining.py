@@ -1,0 +1,135 @@
+"""Identity is position: two parts saw the same record if they put it in the same place."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from dripstone.attempts import Path
+from dripstone.output.shapes import Shape
+from dripstone.parsing.values import is_empty, spelling
+from dripstone.parts.pieces import Members, Piece, in_order, put_together, taken_apart
+from dripstone.sources.span import Span
+from dripstone.sources.stretches import Stretch
+
+_NEAR_THE_CUT = 8  # items, among which those with no place are compared by value
+
+
+class Seam:
+    """Joins one list across parts. It holds back the items that a later part may see too."""
+
+    def __init__(self, item: Shape | None) -> None:
+        self._item = item
+        self.pending: list[Piece] = []
+
+    def add(self, items: list[Piece], part: Stretch, settled: int | None) -> list[Piece]:
+        """The items that are now final. No later part begins before `settled`, if there is one."""
+        items, count = joined(self.pending, items, part, self._item), None
+        if settled is not None:
+            unplaced_from = len(items) - _NEAR_THE_CUT
+            is_open = (
+                item.end > settled or (not item.spans and at >= unplaced_from)
+                for at, item in enumerate(items)
+            )
+            count = next((at for at, held in enumerate(is_open) if held), None)
+        done, self.pending = (items, []) if count is None else (items[:count], items[count:])
+        return done
+
+
+def joined(
+    left: list[Piece],
+    right: list[Piece],
+    part: Stretch,
+    item: Shape | None,
+    keeps_left: bool = False,
+) -> list[Piece]:
+    """Both lists in order, with each record once. `right` is what `part` gave."""
+    if not left:
+        return right
+    rest, items = dict(enumerate(right)), dict(enumerate(left))
+    unmatched = set(items)
+    for _, at, other in sorted(_matches(left, right, part.start)):
+        if at in unmatched and other in rest:
+            unmatched.remove(at)
+            seen = rest.pop(other)
+            items[at] = left[at] if keeps_left else _merged(left[at], seen, part, item)
+    return sorted([*items.values(), *rest.values()], key=lambda each: each.start)
+
+
+def _matches(left: list[Piece], right: list[Piece], start: int) -> Iterator[tuple[int, int, int]]:
+    """Pairs that may be one record, each after a rank that is lower for a better match."""
+    holders = defaultdict(list)
+    for at, piece in enumerate(left):
+        for place in _places(piece, start):
+            holders[place].append(at)
+    reach = max(piece.end for piece in left)
+    for other, piece in enumerate(right):
+        if not piece.spans and other < _NEAR_THE_CUT:
+            equal = (
+                at for at, each in enumerate(left) if not each.spans and each.data == piece.data
+            )
+            yield from ((0, at, other) for at in equal)
+        elif any(start <= span.start <= reach for span in piece.spans.values()):
+            places = _places(piece, start)
+            for at in {at for place in places for at in holders.get(place, ())}:
+                shared = len(places & _places(left[at], start))
+                if not _are_different(left[at], piece, shared, start):
+                    yield -shared, at, other
+
+
+def _places(piece: Piece, start: int) -> set[tuple[Path, int]]:
+    """Each field with where its value starts and ends: a cut may shorten a text at either end."""
+    return {
+        (tuple(step for step in path if type(step) is str), edge)
+        for path, span in piece.spans.items()
+        for edge in (span.start, -span.end)
+        if span.end > start
+    }
+
+
+def _are_different(left: Piece, right: Piece, shared: int, start: int) -> bool:
+    """Whether what they share is only a heading. A value of `left` from before `start` proves
+    nothing, since the later part could not see it, and may have made one up."""
+    apart = [
+        (_value_at(left, path), _value_at(right, path))
+        for path, span in left.spans.items()
+        if int not in map(type, path) and span.end > start
+        if (other := right.spans.get(path)) and not _overlap(span, other)
+    ]
+    return 2 * len(apart) >= shared or any(spelling(a) != spelling(b) for a, b in apart)
+
+
+def _value_at(piece: Piece, path: Path) -> object:
+    data = piece.data
+    for step in path:
+        data = data[step]
+    return data
+
+
+def _overlap(one: Span, other: Span) -> bool:
+    return one.start < other.end and other.start < one.end
+
+
+def _merged(left: Piece, right: Piece, part: Stretch, shape: Shape | None) -> Piece:
+    """One record, from two views of it. If either saw all of it, that one is taken as it is."""
+    ours, theirs = _places(left, -1), _places(right, -1)
+    if theirs <= ours and (left.is_placed or theirs != ours):
+        return left
+    if ours <= theirs:
+        return right
+    first, second = taken_apart(left, shape), taken_apart(right, shape)
+    middle = abs(min(ours & theirs)[1])
+
+    def merit(value: Piece) -> tuple[bool, bool, int]:
+        """A value that is placed, near the record, and not cut short."""
+        reach = [max(abs(s.start - middle) - 2 * len(s.text), 0) for s in value.spans.values()]
+        return bool(reach), not is_empty(value.data), -min(reach, default=0) + len(str(value.data))
+
+    members = Members(second.plain | first.plain, {})
+    for path in first.plain.keys() & second.plain.keys():
+        members.plain[path] = max(first.plain[path], second.plain[path], key=merit)
+    whole = Stretch.of(part.source)
+    for path in first.lists | second.lists:
+        inner = [in_order(each.lists.get(path, []), whole) for each in (first, second)]
+        members.lists[path] = joined(inner[0], inner[1], part, None)
+    piece = put_together(members)
+    piece.start, piece.end = left.start, max(left.end, right.end)
+    return piece

@@ -1,0 +1,145 @@
+"""Validates the items of a split list, and has the wrong ones corrected beside their passages."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+
+from dripstone.attempts import Attempt
+from dripstone.errors import DripstoneError
+from dripstone.evidence.claims import claims_in
+from dripstone.evidence.known import Known
+from dripstone.model import RunContext
+from dripstone.output.conform import Conformer
+from dripstone.parsing.parser import ParserContext
+from dripstone.parts.asking import TOO_MUCH, Asker, all_of, label_of
+from dripstone.parts.conflicts import Views, meaning
+from dripstone.parts.cutting import around
+from dripstone.parts.gathering import Block
+from dripstone.parts.pieces import Piece, as_list, by_item, taken_apart
+from dripstone.parts.reading import ONE_PART, Reader
+from dripstone.readers.judge import Rules
+from dripstone.results import Evidence
+from dripstone.run.loop import Run, Seed
+from dripstone.sources.stretches import Stretch, united
+
+_MARGIN = 200  # characters shown on each side of a wrong item's values
+
+
+class Acceptor:
+    def __init__(self, asker: Asker) -> None:
+        prepared, options = asker.prepared, asker.options
+        self._asker = asker
+        self._rules = Rules(prepared.output, prepared.checks, options.validation_context)
+        self._parsing = ParserContext(prepared.settings.limits)
+        self._context = RunContext(options.deps, 1, prepared.settings.limits)
+
+    async def accept(self, block: Block) -> Block:
+        """With only accepted items. One that cannot be mended is among the asker's failures."""
+        items = block.members.lists.get((), [])
+        wrong = [item for item in items if not (item.accepted or await self._passes(item))]
+        if wrong:
+            good = [item for item in items if item.accepted]
+            mended = await self._mended(wrong, block.region)
+            # The two halves of a long record may each have been completed to the whole of it.
+            seen = {_identity(item) for item in good}
+            for item in mended:
+                if not item.spans or _identity(item) not in seen:
+                    seen.add(_identity(item))
+                    good.append(item)
+            block.members.lists[()] = sorted(good, key=lambda item: item.start)
+        return block
+
+    async def _passes(self, item: Piece) -> bool:
+        if not item.is_placed:
+            return False
+        shape, conformer = self._asker.shape, Conformer(self._parsing)
+        data, evidence = conformer.conform(item.data, shape), Evidence(item.spans)
+        if shape.traits.has_aliases:
+            claims = claims_in(data, shape, None).all_claims()
+            evidence = Evidence(
+                (c.names, item.spans[c.path]) for c in claims if c.path in item.spans
+            )
+        judgement = await self._rules.judge(data, self._context, conformer.needs_audit, evidence)
+        if not judgement.problems:
+            item.accepted = judgement.output, judgement.evidence or Evidence()
+        return not judgement.problems
+
+    async def _mended(self, items: list[Piece], region: Stretch) -> list[Piece]:
+        asker, journal, whole = self._asker, self._asker.journal, as_list(items)
+        passages = united(chain(*(self._passages_of(item, region) for item in items)))
+        label, seed = (
+            label_of("mend", passages, whole.data),
+            Seed(whole.data, Known(whole.data, whole.spans)),
+        )
+        if journal and (stored := journal.find(label)):
+            asker.record(stored.attempts, stored.usage)
+            spans = stored.spans_in(asker.conversation.sources)
+            seed = Seed(stored.answer, Known(stored.answer, spans), stored.quotations)
+        run = Run(asker.prepared, asker.showing(passages, ONE_PART), asker.options, seed)
+        try:
+            async with asker.gate:
+                result = await asker.finish(run)
+        except DripstoneError as error:
+            if isinstance(error, TOO_MUCH) and len(items) > 1:
+                halves = items[: len(items) // 2], items[len(items) // 2 :]
+                return [*chain(*await all_of(*(self._mended(half, region) for half in halves)))]
+            asker.fail(passages[0]._replace(end=passages[-1].end), error)
+            return []
+        asker.quotations += run.quotations
+        if journal and run.attempts:
+            await journal.save(label, run.data, run.attempts, run.spans, run.quotations)
+        count, starts = len(run.data), _starts_of_those_kept(items, run.attempts)
+        mended = []
+        for at, (spans, evidence) in enumerate(
+            zip(by_item(run.spans, count), by_item(result.evidence, count), strict=True)
+        ):
+            start = starts[min(at, len(starts) - 1)]
+            accepted = result.output[at], Evidence(evidence)
+            mended.append(Piece(run.data[at], spans, True, start, start, accepted))
+        return mended
+
+    def _passages_of(self, item: Piece, region: Stretch) -> list[Stretch]:
+        """An item with no place may come from anywhere in its part."""
+        stretches = (Stretch(span.source, span.start, span.end) for span in item.spans.values())
+        passages = [around(each, _MARGIN) for each in stretches]
+        return passages or [self._asker.origins.get(repr(item.data), region)]
+
+
+def _starts_of_those_kept(items: list[Piece], attempts: Sequence[Attempt]) -> list[int]:
+    starts = [item.start for item in items]
+    for attempt in attempts:
+        gone = {r.path[0] for r in attempt.repairs if r.kind == "withdrawn" and len(r.path) == 1}
+        starts = [start for at, start in enumerate(starts) if at not in gone] or starts
+    return starts
+
+
+def _identity(item: Piece) -> object:
+    return repr(item.data), frozenset(span.start for span in item.spans.values())
+
+
+async def merged_on(
+    items: list[Piece], asker: Asker, reader: Reader, whole: Stretch
+) -> list[Piece]:
+    """With the items that agree in all the `merge_on` fields made one, at the first one's place."""
+    groups: dict[object, list[Piece]] = {}
+    for item in items:
+        key = [
+            item.data.get(name) if type(item.data) is dict else None
+            for name in asker.options.merge_on
+        ]
+        groups.setdefault(item if None in key else (*map(meaning, key),), []).append(item)
+
+    async def as_one(mentions: list[Piece]) -> Piece:
+        views = Views(asker, reader)
+        for mention in mentions:
+            views.add(taken_apart(mention, asker.shape), whole)
+        for path, inner in views.lists.items():  # each mention may repeat a nickname
+            firsts = {repr(each.data): each for each in reversed(inner)}
+            views.lists[path] = [each for each in inner if firsts[repr(each.data)] is each]
+        piece = await views.as_one()
+        return replace(piece, is_placed=all(each.is_placed for each in mentions))
+
+    merged = await all_of(*map(as_one, groups.values()))
+    for order, piece in enumerate(merged):
+        piece.start = order
+    return merged

@@ -1,0 +1,94 @@
+"""What a part needs of the text before it: its table's header, its headings, and the title."""
+
+import re
+from bisect import bisect_left
+from functools import cached_property
+
+from dripstone.sources.source import Source
+from dripstone.sources.stretches import Stretch
+
+_LONGEST_HEADING, _LONGEST_OPENING, _LONGEST_HEADER = 100, 300, 2000
+_HEADINGS = 2  # the latest, which are likely a section and its chapter
+_LONG_PARAGRAPH = 12  # lines. A record of several lines has fewer.
+_PARAGRAPH = re.compile(r"\S[^\n]*(?:\n[^\S\n]*\S[^\n]*)*")
+_PAGE_NUMBER = re.compile(r"\b(?:page|seite|p\.) ?\d|^\W*\d+\W*$|\d (?:of|von) \d", re.I).search
+_QUOTED = re.compile(r'"[^"\n]*"')
+_FIGURE = re.compile(r"(?<![^\W_])(?!(?:19|20)\d\d\s*$)\d").search
+
+
+def cells_of(line: str) -> list[str]:
+    """Of a table's row, as our readers, CSV or Markdown write one. Other lines are one cell."""
+    for separator in ("|", "\t"):
+        if separator in line:
+            return line.split(separator)
+    bare = _QUOTED.sub(lambda quoted: re.sub("[,;]", "", quoted[0]), line) if '"' in line else line
+    for separator in (";", ","):
+        if separator in bare and f"{separator} " not in bare:
+            cells = re.split(separator, bare)
+            if len(cells) > 2 or " " not in bare:
+                return cells
+    return [line]
+
+
+class Outline:
+    def __init__(self, source: Source) -> None:
+        self._source, self._text = source, source.reading.text
+
+    def before(self, offset: int) -> list[Stretch]:
+        """For a part that begins here. They may overlap each other."""
+        headings, headers = self._marks
+        at = bisect_left(headings, (offset,))
+        wanted = [self._opening, *headings[max(at - _HEADINGS, 0) : at]]
+        # The part may begin with a page's footer, and go on with the table.
+        widths = {
+            len(cells_of(line)) for line in self._text[offset : offset + 2000].split("\n")[:8]
+        }
+        for width in widths - {1}:
+            known = headers.get(width, [])
+            wanted += known[: bisect_left(known, (offset,))][-1:]
+        return [Stretch(self._source, a, min(b, offset)) for a, b in wanted if a < min(b, offset)]
+
+    @cached_property
+    def _opening(self) -> tuple[int, int]:
+        """The first paragraph if it is short, since a document's own date and name are there."""
+        first = _PARAGRAPH.search(self._text, 0, 10 * _LONGEST_OPENING)
+        return first.span() if first and len(first[0]) <= _LONGEST_OPENING else (0, 0)
+
+    @cached_property
+    def _marks(self) -> tuple[list[tuple[int, int]], dict[int, list[tuple[int, int]]]]:
+        """The headings; and the tables' headers, by their number of columns."""
+        reading, headings, headers = self._source.reading, set(), {}
+        for number, page_start in zip(reading.numbers, reading.starts, strict=False):
+            for table in reading.pages[number].tables:
+                if table.start < table.header_end <= table.start + _LONGEST_HEADER:
+                    headers[page_start + table.start] = page_start + table.header_end
+        for paragraph in _PARAGRAPH.finditer(self._text):
+            lines, start = paragraph[0].split("\n"), paragraph.start()
+            widths = [len(cells_of(line)) for line in lines]
+            for at, line in enumerate(lines):
+                end, starts_rows = start + len(line), widths[at + 1 : at + 2] > [1]
+                is_amid_rows = at > 0 and widths[at - 1] == widths[at]
+                if widths[at] == 1:
+                    is_first = not at and (len(lines) == 1 or len(lines) >= _LONG_PARAGRAPH)
+                    if _is_heading(line, is_first, starts_rows, lines[at + 1 : at + 2]):
+                        headings.add((start, end))
+                elif starts_rows and not is_amid_rows and _is_header(line):
+                    headers.setdefault(start, end)
+                start = end + 1
+        by_width: dict[int, list[tuple[int, int]]] = {}
+        for start, end in sorted(headers.items()):
+            width = len(cells_of(self._text[start:end].rpartition("\n")[2]))
+            by_width.setdefault(width, []).append((start, end))
+        return sorted(headings), by_width
+
+
+def _is_heading(line: str, is_first: bool, starts_rows: bool, following: list[str]) -> bool:
+    if len(line) > _LONGEST_HEADING or _PAGE_NUMBER(line):
+        return False
+    is_like_the_next = bool(_FIGURE(line)) and any(map(_FIGURE, following)) and not starts_rows
+    is_plain = not line.rstrip().endswith((".", ",", "!", "?")) and not is_like_the_next
+    return line.startswith("#") or (is_plain and (is_first or starts_rows))
+
+
+def _is_header(line: str) -> bool:
+    return len(line) <= _LONGEST_HEADER and not any(map(_FIGURE, cells_of(line)))

@@ -1,0 +1,208 @@
+"""Gets a draft for each part, concurrently and in order, and learns how large a part can be."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+
+from dripstone.attempts import Attempt
+from dripstone.errors import DripstoneError
+from dripstone.parsing.values import Json, is_empty
+from dripstone.parts.asking import TOO_MUCH, Asker, all_of, label_of, stop
+from dripstone.parts.cutting import around, first_part, overlap_for, parts_of
+from dripstone.parts.pieces import Members, Piece, in_order, own_spans, taken_apart
+from dripstone.run.loop import Run
+from dripstone.sources.source import SMALLEST_PART
+from dripstone.sources.stretches import Stretch
+
+ONE_PART = "This is one part of a longer document."
+_AHEAD = 3  # parts for each worker that may be read while an earlier one is awaited
+
+
+@dataclass(slots=True)
+class Draft:
+    """What the model found in a part, with places, but not validated."""
+
+    part: Stretch
+    members: Members
+    settled: int | None = None
+    """No later part of the source begins before this. None if there is none."""
+    is_complete: bool = False
+    """Whether it has been asked already about the rows that it skipped."""
+
+
+class Reader:
+    def __init__(self, asker: Asker, size: int) -> None:
+        self._asker, self.size = asker, size
+        self._options = replace(asker.options, is_draft=True)
+
+    async def drafts(self, rests: Sequence[Stretch]) -> AsyncGenerator[Draft, None]:
+        parts, under_way = self._parts(rests), deque[asyncio.Task[list[Draft]]]()
+        try:
+            while True:
+                while len(under_way) < _AHEAD * self._asker.gate.width and (
+                    at := next(parts, None)
+                ):
+                    under_way.append(asyncio.create_task(self._in_turn(*at)))
+                if not under_way:
+                    return
+                drafts = await under_way[0]
+                under_way.popleft()
+                for draft in drafts:
+                    yield draft
+        finally:
+            await stop(under_way)
+
+    def _parts(self, rests: Sequence[Stretch]) -> Iterator[tuple[Stretch, int | None]]:
+        """Each with where the next begins. It is cut late, to the size that is known by then."""
+        for whole in rests:
+            plan = [*self._plan(whole)]
+            for (stretch, is_stored), following in zip(plan, [*plan[1:], None], strict=False):
+                rest: Stretch | None = stretch
+                while rest and not self._asker.has_given_up:
+                    part, rest = (rest, None) if is_stored else first_part(rest, self.size)
+                    after = rest or (following and following[0])
+                    yield part, after.start if after else None
+
+    def _plan(self, whole: Stretch) -> Iterator[tuple[Stretch, bool]]:
+        """The parts that the journal has, as they were cut then, and the stretches between them."""
+        journal, covered = self._asker.journal, whole.start
+        source = self._asker.conversation.sources.index(whole.source)
+        stored = (
+            [whole._replace(start=a, end=b) for a, b in journal.parts(source)] if journal else []
+        )
+        for part in (*stored, whole._replace(start=whole.end)):
+            if part.start > covered or (part.start == covered > whole.start and part.size):
+                gap = whole._replace(start=covered, end=part.start)
+                yield around(gap, overlap_for(self.size)) if stored else gap, False
+            if part.end > covered and part.size:
+                yield part, True
+                covered = part.end
+
+    async def _in_turn(self, part: Stretch, settled: int | None) -> list[Draft]:
+        drafts = await self.read([part], ONE_PART)
+        for draft in reversed(drafts):
+            draft.settled = settled
+            settled = min(draft.part.start, draft.part.start if settled is None else settled)
+        return drafts
+
+    async def read(self, own: Sequence[Stretch], note: str) -> list[Draft]:
+        """One draft; or several, if these stretches turn out to be too much for one call."""
+        try:
+            return await self._read(own, note)
+        except DripstoneError as error:
+            self._asker.fail(_hull(own), error)
+            return [Draft(_hull(own), Members())]
+
+    async def read_once(self, own: Sequence[Stretch], note: str) -> Draft:
+        """For a question that needs all of these stretches together."""
+        (draft,) = await self._read(own, note, may_split=False)
+        return draft
+
+    async def _read(self, own: Sequence[Stretch], note: str, may_split: bool = True) -> list[Draft]:
+        asker, part, journal = self._asker, _hull(own), self._asker.journal
+        if journal and (stored := journal.find(label_of(note, own))):
+            asker.record(stored.attempts, stored.usage)
+            return [self.placed(stored.answer, own)]
+        run, data, failure = None, None, None
+        async with asker.gate:
+            if asker.has_given_up:
+                return [Draft(part, Members())]
+            # What was learned while it waited for its turn spares it a failure of its own.
+            if len(own) > 1 or not may_split or part.size <= 1.25 * self.size:
+                run = Run(asker.prepared, asker.showing(own, note), self._options)
+                try:
+                    data = (await asker.finish(run)).output
+                except TOO_MUCH as error:
+                    if not may_split:
+                        raise
+                    failure = error
+        if run and not failure:
+            await self._save(own, note, data, run.attempts)
+            return [self.placed(data, own)]
+        if failure and len(own) > 1:
+            halves = own[: len(own) // 2], own[len(own) // 2 :]
+            return [*chain(*await all_of(*(self.read(half, note) for half in halves)))]
+        kept, rest = await self.learn_from(failure, run, part, note) if failure else ([], part)
+        smaller = parts_of(rest, self.size)
+        return [*kept, *chain(*await all_of(*(self.read([each], note) for each in smaller)))]
+
+    async def learn_from(
+        self, error: DripstoneError, run: Run | None, part: Stretch, note: str
+    ) -> tuple[list[Draft], Stretch]:
+        """Lower the size. Returns what can be kept of a reply that was cut off, and what is left.
+
+        Such a reply is never continued. But if its items lie in the text's order, those are kept,
+        and a fresh part starts at the last one. Raises the error if no part can be smaller.
+        """
+        remains = _closed(run.remains) if run else None
+        draft = None if remains is None else self.placed(remains, [part], keep_order=True)
+        items = max(draft.members.lists.values(), key=len, default=[]) if draft else []
+        # A model that is stuck repeats an item, which then has no place of its own.
+        while items and not items[-1].spans:
+            items.pop()
+        starts = [item.start for item in items]
+        steps_back = sum(a > b for a, b in pairwise(starts))
+        is_in_order = len(items) > 2 and starts[-1] == max(starts) and steps_back <= len(items) / 20
+        covered = starts[-1] - part.start if is_in_order else part.size // 2
+        if part.size < 2 * SMALLEST_PART:
+            raise error
+        self.size = min(self.size, max(int(covered * (0.85 if is_in_order else 1)), SMALLEST_PART))
+        if not (run and is_in_order and self._options.many and covered >= SMALLEST_PART // 2):
+            self.size = min(self.size, int(part.size * 0.7))
+            return [], part
+        first_value = min(span.start for span in own_spans(i.spans.values() for i in items)[-1])
+        kept = part._replace(end=min(around(part._replace(end=items[-1].end), 20).end, part.end))
+        restart = around(part._replace(start=max(first_value, starts[-2])), 100).start
+        data = [item.data for item in items]
+        await self._save([kept], note, data, run.attempts)
+        return [self.placed(data, [kept])], part._replace(start=max(restart, part.start + 1))
+
+    async def _save(
+        self, own: Sequence[Stretch], note: str, data: Json, attempts: Sequence[Attempt]
+    ) -> None:
+        if journal := self._asker.journal:
+            source = self._asker.conversation.sources.index(own[0].source)
+            part = (source, *own[0][1:]) if note == ONE_PART else None
+            await journal.save(label_of(note, own), data, attempts, part=part)
+
+    def placed(self, data: Json, own: Sequence[Stretch], keep_order: bool = False) -> Draft:
+        """Items that lie wholly in the headings that were shown belong to another part."""
+        asker, part, many = self._asker, _hull(own), self._options.many
+        examiner = asker.prepared.examiner(asker.showing(own, ""))
+        pieces = []
+        for value in data if many else [data]:
+            _, misses = examiner.examine(value, asker.shape, many) if examiner else (None, {})
+            pieces.append(Piece(value, examiner.latest_spans() if examiner else {}, not misses))
+        members = Members({}, {(): pieces}) if many else taken_apart(pieces[0], asker.shape)
+        for path, items in members.lists.items():
+            items = [each for each in items if not each.spans or _touches(each, own)]
+            ordered = in_order(items, part)
+            members.lists[path] = items if keep_order else ordered
+        for each in chain(members.plain.values(), *members.lists.values()):
+            if not each.spans and not is_empty(each.data):
+                asker.origins.setdefault(repr(each.data), part)
+        return Draft(part, members)
+
+
+def _hull(own: Sequence[Stretch]) -> Stretch:
+    return own[0]._replace(end=max(each.end for each in own if each.source is own[0].source))
+
+
+def _touches(item: Piece, own: Sequence[Stretch]) -> bool:
+    return any(
+        each.start < span.end and span.start < each.end
+        for span in item.spans.values()
+        for each in own
+    )
+
+
+def _closed(remains: Json) -> Json:
+    """Without the value in which the reply was cut off, and the list item around that."""
+    if type(remains) is list:
+        return remains[:-1]
+    if type(remains) is not dict or not remains:
+        return None
+    *earlier, (key, last) = remains.items()
+    return {**dict(earlier), key: _closed(last)}

@@ -1,0 +1,77 @@
+"""Some of a source's text, as a part of a prompt."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dripstone.media import Image
+from dripstone.sources.source import Source
+
+GAP = "\n[…]\n"
+
+
+class Stretch(NamedTuple):
+    """`start` and `end` are offsets in the source's text."""
+
+    source: Source
+    start: int
+    end: int
+
+    @classmethod
+    def of(cls, source: Source) -> "Stretch":
+        return cls(source, 0, len(source.reading.text))
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start
+
+    @property
+    def text(self) -> str:
+        return self.source.reading.text[self.start : self.end]
+
+    @property
+    def label(self) -> str:
+        """For people: its pages, or its lines if the source has only one page."""
+        reading, ends = self.source.reading, (self.start, max(self.end - 1, self.start))
+        if len(reading.pages) > 1:
+            unit, (first, last) = "page", map(reading.page_at, ends)
+        else:
+            unit, (first, last) = "line", (reading.text.count("\n", 0, at) + 1 for at in ends)
+        return f"{unit} {first}" if first == last else f"{unit}s {first} to {last}"
+
+
+def united(stretches: Iterable[Stretch]) -> list[Stretch]:
+    """In order within each source, with those that touch or overlap made one."""
+    by_source: dict[Source, list[Stretch]] = {}
+    for each in sorted(stretches, key=lambda each: each[1:]):
+        kept = by_source.setdefault(each.source, [])
+        if kept and each.start <= kept[-1].end + 2:
+            kept[-1] = kept[-1]._replace(end=max(kept[-1].end, each.end))
+        else:
+            kept.append(each)
+    return [each for kept in by_source.values() for each in kept]
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Stands in a prompt for its source. The scans of the `own` stretches go with it."""
+
+    source: Source
+    stretches: Sequence[Stretch]
+    own: Sequence[Stretch]
+
+    @property
+    def scans(self) -> list[int]:
+        """The numbers of those pages."""
+        reading = self.source.reading
+        return [
+            number
+            for number, start, end in reading.scans
+            # A page with no text has no length, and belongs to the stretch in which it lies.
+            if any(s.start < max(end, start + 1) and start < s.end for s in self.own)
+        ]
+
+    def parts(self, sees_images: bool) -> list[str | Image]:
+        text = GAP.join(each.text.strip("\n") for each in self.stretches)
+        draws = (self.source.scan_of(number) for number in self.scans) if sees_images else ()
+        return [text, *draws]
