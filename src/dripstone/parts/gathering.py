@@ -103,7 +103,7 @@ async def passed_over(
     with_tail: bool,
 ) -> list[Piece]:
     """The items that one question about the region's unclaimed rows adds to those `known`."""
-    if not (rows := skipped_in(region, (item.spans.values() for item in known), with_tail)):
+    if not (rows := skipped_in(region, [item.spans.values() for item in known], with_tail)):
         return []
     items = known
     for draft in await reader.read(rows, PASSED_OVER):

@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 
 from dripstone.attempts import Attempt
 from dripstone.errors import DripstoneError
@@ -58,12 +58,14 @@ class Reader:
         """Each with where the next begins. It is cut late, to the size that is known by then."""
         for whole in rests:
             plan = [*self._plan(whole)]
-            for (stretch, is_stored), following in zip(plan, [*plan[1:], None], strict=False):
+            # A stretch between two stored parts reaches into both, and perhaps past them.
+            earliest = [*accumulate((each.start for each, _ in reversed(plan)), min)][::-1]
+            for at, (stretch, is_stored) in enumerate(plan):
                 rest: Stretch | None = stretch
                 while rest and not self._asker.has_given_up:
                     part, rest = (rest, None) if is_stored else first_part(rest, self.size)
-                    after = rest or (following and following[0])
-                    yield part, after.start if after else None
+                    later = earliest[at + 1 : at + 2] + ([rest.start] if rest else [])
+                    yield part, min(later, default=None)
 
     def _plan(self, whole: Stretch) -> Iterator[tuple[Stretch, bool]]:
         """The parts that the journal has, as they were cut then, and the stretches between them."""

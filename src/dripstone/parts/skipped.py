@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
@@ -33,10 +33,10 @@ class _Line:
 
 
 def skipped_in(
-    region: Stretch, records: Iterable[Iterable[Span]], with_tail: bool
+    region: Stretch, items: Sequence[Collection[Span]], with_tail: bool
 ) -> list[Stretch]:
-    """`records` has the spans of each. `with_tail` asks about a run that the model broke off."""
-    lines = _lines(region, records)
+    """`items` has the spans of each. `with_tail` asks about a run that the model broke off."""
+    lines = _lines(region, items)
     firsts = [at for at, line in enumerate(lines) if line.rest is not None]
     if len(firsts) < FEWEST or all(line.is_claimed for line in lines):
         return []
@@ -55,10 +55,12 @@ def skipped_in(
         broke_off = with_tail and len(taken) >= FEWEST and 2 * len(taken) > taken[-1]
         if 2 * len(taken) >= len(run) or broke_off:
             found += [_record_at(lines, at, length) for at in run if not lines[at].is_claimed]
-    return united(Stretch(region.source, start, end) for start, end in found)
+    # One free line of a record that has several is only a value that was placed elsewhere.
+    records = (record for record in found if 2 * len(record) > length)
+    return united(Stretch(region.source, each[0].start, each[-1].end) for each in records)
 
 
-def _lines(region: Stretch, records: Iterable[Iterable[Span]]) -> list[_Line]:
+def _lines(region: Stretch, items: Sequence[Collection[Span]]) -> list[_Line]:
     """Those that begin in the region, and are not blank."""
     text = region.source.reading.text
     start = region.start and (text.find("\n", region.start - 1, region.end) + 1 or region.end)
@@ -66,9 +68,9 @@ def _lines(region: Stretch, records: Iterable[Iterable[Span]]) -> list[_Line]:
     lines = [_Line(*found.span(), found[0]) for found in _LINE.finditer(text, start, end)]
     spans = [
         (span.start, span.end, span is first)
-        for own in own_spans(records)
+        for own, every in zip(own_spans(items), items, strict=True)
         if (first := min(own, key=lambda span: span.start, default=None))
-        for span in own
+        for span in every
         if span.source is region.source
     ]
     spans.sort(reverse=True)
@@ -94,14 +96,14 @@ def _runs(indexes: list[int], most_apart: int) -> Iterator[list[int]]:
     yield run
 
 
-def _record_at(lines: list[_Line], at: int, length: int) -> tuple[int, int]:
+def _record_at(lines: list[_Line], at: int, length: int) -> list[_Line]:
     """The line, and the unclaimed ones around it that a record of this length may have."""
     first = last = at
     while first > max(at - length + 1, 0) and not lines[first - 1].is_claimed:
         first -= 1
     while last < min(at + 2 * length - 2, len(lines) - 1) and not lines[last + 1].is_claimed:
         last += 1
-    return lines[first].start, lines[last].end
+    return lines[first : last + 1]
 
 
 class _Look:
