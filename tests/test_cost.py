@@ -158,7 +158,16 @@ def test_the_command_line_shows_the_total_and_stops_at_its_budget(server, tmp_pa
     for number in range(20):
         (tmp_path / f"{number}.txt").write_text(f"Document {number}")
     server.play(ADA)
-    command = [sys.executable, "-m", "dripstone", "extract", tmp_path, "-s", "name, age int"]
+    command = [
+        sys.executable,
+        "-m",
+        "dripstone",
+        "extract",
+        "--no-evidence",
+        tmp_path,
+        "-s",
+        "name, age int",
+    ]
     command += ["-m", "openai/gpt-6-luna", "--base-url", server.url]
     settings = os.environ | {"OPENAI_API_KEY": "k", "XDG_CACHE_HOME": str(tmp_path / ".cache")}
     run = partial(subprocess.run, env=settings, capture_output=True, text=True)

@@ -202,6 +202,7 @@ def test_a_wrong_item_is_corrected_beside_its_own_passage():
     result = listed(model, Source(text=table(300), part_size=2000))
 
     assert dumped(result) == rows(300) and result.evidence[150, "amount"].text == "1150"
+    assert [r.path for each in result.attempts for r in each.repairs] == [(150, "amount")]
     (correction,) = (each for each in model.requests if len(each.messages) > 1)
     assert (
         "Payee150 | 1150" in correction.messages[0].text and len(correction.messages[0].text) < 800

@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from dripstone.attempts import Path
@@ -24,6 +24,8 @@ class Block:
 
     region: Stretch
     members: Members
+    corrections: list[tuple[int, list[int]]] = field(default_factory=list)
+    """For each call that corrected items: its index among the attempts, and where those are."""
 
 
 Finish: TypeAlias = Callable[[Block], Awaitable[Block]]

@@ -1,8 +1,10 @@
 """Validates the items of a split list, and has the wrong ones corrected beside their passages."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 from dripstone.attempts import Attempt
 from dripstone.errors import DripstoneError
@@ -39,7 +41,7 @@ class Acceptor:
         wrong = [item for item in items if not (item.accepted or await self._passes(item))]
         if wrong:
             good = [item for item in items if item.accepted]
-            mended = await self._mended(wrong, block.region)
+            mended = await self._mended(wrong, block)
             # The two halves of a long record may each have been completed to the whole of it.
             seen = {_identity(item) for item in good}
             for item in mended:
@@ -64,15 +66,17 @@ class Acceptor:
             item.accepted = judgement.output, judgement.evidence or Evidence()
         return not judgement.problems
 
-    async def _mended(self, items: list[Piece], region: Stretch) -> list[Piece]:
+    async def _mended(self, items: list[Piece], block: Block) -> list[Piece]:
         asker, journal, whole = self._asker, self._asker.journal, as_list(items)
-        passages = united(chain(*(self._passages_of(item, region) for item in items)))
+        passages = united(chain(*(self._passages_of(item, block.region) for item in items)))
         label, seed = (
             label_of("mend", passages, whole.data),
             Seed(whole.data, Known(whole.data, whole.spans)),
         )
+        starts = [item.start for item in items]
         if journal and (stored := journal.find(label)):
             asker.record(stored.attempts, stored.usage)
+            starts = _note(stored.attempts, len(asker.attempts), starts, block)
             spans = stored.spans_in(asker.conversation.sources)
             seed = Seed(stored.answer, Known(stored.answer, spans), stored.quotations)
         run = Run(asker.prepared, asker.showing(passages, ONE_PART), asker.options, seed)
@@ -82,14 +86,14 @@ class Acceptor:
         except DripstoneError as error:
             if isinstance(error, TOO_MUCH) and len(items) > 1:
                 halves = items[: len(items) // 2], items[len(items) // 2 :]
-                return [*chain(*await all_of(*(self._mended(half, region) for half in halves)))]
+                return [*chain(*await all_of(*(self._mended(half, block) for half in halves)))]
             asker.fail(passages[0]._replace(end=passages[-1].end), error)
             return []
+        starts = _note(run.attempts, len(asker.attempts), starts, block)
         asker.quotations += run.quotations
         if journal and run.attempts:
             await journal.save(label, run.data, run.attempts, run.spans, run.quotations)
-        count, starts = len(run.data), _starts_of_those_kept(items, run.attempts)
-        mended = []
+        count, mended = len(run.data), []
         for at, (spans, evidence) in enumerate(
             zip(by_item(run.spans, count), by_item(result.evidence, count), strict=True)
         ):
@@ -105,12 +109,31 @@ class Acceptor:
         return passages or [self._asker.origins.get(repr(item.data), region)]
 
 
-def _starts_of_those_kept(items: list[Piece], attempts: Sequence[Attempt]) -> list[int]:
-    starts = [item.start for item in items]
-    for attempt in attempts:
+def _note(attempts: Sequence[Attempt], end: int, starts: list[int], block: Block) -> list[int]:
+    """Note the items of each attempt, the last of which is before `end`. Returns those kept."""
+    for index, attempt in enumerate(attempts, end - len(attempts)):
+        block.corrections.append((index, starts))
         gone = {r.path[0] for r in attempt.repairs if r.kind == "withdrawn" and len(r.path) == 1}
         starts = [start for at, start in enumerate(starts) if at not in gone] or starts
     return starts
+
+
+def renumber(attempts: list[Attempt], block: Block, first: int) -> None:
+    """A correction counted only the items that it was shown. Give its paths the list's indexes."""
+    kept = [item.start for item in block.members.lists.get((), ())]
+
+    def moved(change: Any, starts: list[int]) -> Any:
+        if not change.path or change.path[0] >= len(starts):
+            return change
+        index = first + bisect_left(kept, starts[change.path[0]])
+        return replace(change, path=(index, *change.path[1:]))
+
+    for at, starts in block.corrections:
+        errors, repairs = (
+            tuple(moved(each, starts) for each in changes)
+            for changes in (attempts[at].errors, attempts[at].repairs)
+        )
+        attempts[at] = replace(attempts[at], errors=errors, repairs=repairs)
 
 
 def _identity(item: Piece) -> object:

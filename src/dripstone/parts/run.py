@@ -19,7 +19,7 @@ from dripstone.parts.asking import TOO_MUCH, Asker
 from dripstone.parts.conflicts import Views
 from dripstone.parts.cutting import LONGEST_UNSPLIT, usual_size
 from dripstone.parts.gathering import Block, Finish, blocks_of, passed_over
-from dripstone.parts.lists import Acceptor, merged_on
+from dripstone.parts.lists import Acceptor, merged_on, renumber
 from dripstone.parts.objects import MergedRun, valid_items_of
 from dripstone.parts.pieces import Members, Piece, as_list, by_item, in_order, taken_apart
 from dripstone.parts.reading import ONE_PART, Draft, Reader
@@ -213,6 +213,7 @@ class SourceRun(Producer):
         finish = None if asker.options.merge_on else acceptor.accept
         async with aclosing(self._blocks(drafts, finish)) as blocks:
             async for block in blocks:
+                renumber(asker.attempts, block, len(items))
                 items += (found := block.members.lists.get((), []))
                 self._valid += [item.accepted[0] for item in found if item.accepted]
                 # After a part that has failed, an item's index would be wrong.
@@ -221,7 +222,9 @@ class SourceRun(Producer):
         if asker.options.merge_on:  # a later mention may add to any item, so none is shown sooner
             whole = self._conversation.stretches[0]
             merged = Members({}, {(): await merged_on(items, asker, self._reader, whole)})
-            items = (await acceptor.accept(Block(whole, merged))).members.lists[()]
+            block = await acceptor.accept(Block(whole, merged))
+            renumber(asker.attempts, block, 0)
+            items = block.members.lists[()]
             self._valid = [item.accepted[0] for item in items if item.accepted]
             if not asker.failures:
                 await show.add(items)

@@ -1,0 +1,79 @@
+"""A real table on the embedded model, with and without the question about skipped rows.
+
+    python -m benchmarks.warn REPORT.pdf ROWS.csv CACHE.json
+
+The PDF is California's WARN report, and the CSV has its rows with their pages. Replies are kept in
+CACHE.json, so that the calls that both runs have in common are made once.
+"""
+
+import csv
+import json
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+from pydantic import BaseModel
+
+from benchmarks.receipts import Listener
+from dripstone import Agent, DripstoneError, Limits, ModelResponse, Source, Usage
+from dripstone.cli.arguments import DEFAULT_MODEL
+from dripstone.providers.local.provider import CAPABILITIES, LocalProvider
+from dripstone.scoring.judging import score
+
+PAGES = [1, 2, 3]
+
+
+class Notice(BaseModel):
+    company: str
+    city: str
+    employees: int
+
+
+class Remembering(LocalProvider):
+    def __init__(self, path):
+        super().__init__(CAPABILITIES)
+        self._path = path
+        self._replies = json.loads(path.read_text()) if path.exists() else {}
+
+    async def complete(self, request, context):
+        key = json.dumps([request.system, *(message.text for message in request.messages)])
+        if key not in self._replies:
+            listener = Listener(None)
+            response = await super().complete(request, listener)
+            counts = response.usage.input_tokens, response.usage.output_tokens
+            self._replies[key] = listener.text, counts, response.finish
+            self._path.write_text(json.dumps(self._replies))
+        text, counts, finish = self._replies[key]
+        return ModelResponse(text, Usage(*counts), finish=finish)
+
+
+def report(name, agent, pdf, truth):
+    prompt = ["Extract every matching item from this document.", Source(pdf, pages=PAGES)]
+    try:
+        ending = agent.stream_iterable(prompt).collect_sync()
+        items = ending.output
+    except DripstoneError as error:
+        print(error)
+        ending, items = error, error.items
+    rows = score({"rows": [item.model_dump() for item in items]}, {"rows": truth}).lists["rows"]
+    print(f"{name}: {len(items)} items for {len(truth)} rows, in {len(ending.attempts)} calls")
+    print(
+        f"  precision {rows.precision or 0:.1%}, recall {rows.recall:.1%}; {rows}; {ending.usage}"
+    )
+
+
+def main(pdf, rows, cache):
+    with open(rows, newline="", encoding="utf-8") as file:
+        wanted = [row for row in csv.DictReader(file) if int(row["page"]) in PAGES]
+    truth = [Notice(**row).model_dump() for row in wanted]
+    model, provider = DEFAULT_MODEL.removeprefix("local/"), Remembering(Path(cache))
+    # A reply is passed on only once it is whole, so a slow one would look like a stall.
+    limits = Limits(first_output_timeout=3600)
+    options = {"provider": provider, "output_model": Notice, "limits": limits}
+    with patch("dripstone.parts.gathering.skipped_in", return_value=[]):
+        report("Without the question", Agent(model, **options), pdf, truth)
+    report("With it", Agent(model, **options), pdf, truth)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
