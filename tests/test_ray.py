@@ -13,6 +13,7 @@ from typing_extensions import TypedDict
 
 from dripstone.ray import extract
 from tests.support import ROOT, require, scripted
+from tests.test_parts import Model, agent_of, rows, table
 
 ISOLATED = [
     "unshare",
@@ -79,3 +80,17 @@ def test_the_evidence_column_has_the_outputs_keys_and_nothing_that_is_excluded(c
     found, failed = extract(dataset, agent, many=True, evidence=True)["evidence"].to_pylist()
     quotation = {"text": "Ada", "page": 1, "start": 0, "end": 3, "derived": False}
     assert (json.loads(found), failed) == ({"0.fullName": quotation}, None)
+
+
+@pytest.mark.parametrize(
+    ("as_cell", "options", "times"),
+    [(str.encode, {}, 2), (str, {"evidence": True}, 2), (str, {"merge_on": "name"}, 1)],
+)
+def test_a_long_source_is_split_in_the_stage(as_cell, options, times):
+    require(importlib.util.find_spec("pyarrow"), "the extra `ray` is not installed")
+    import pyarrow
+
+    cells = pyarrow.table({"text": [as_cell(f"{table(1500)}\n\n{table(1500)}")]})
+    dataset, model = SimpleNamespace(map_batches=lambda stage, **_: stage(cells)), Model()
+    (output,) = extract(dataset, agent_of(model), many=True, **options)["output"].to_pylist()
+    assert json.loads(output) == rows(1500) * times and len(model.requests) > 1

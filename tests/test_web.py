@@ -33,13 +33,14 @@ from rich.console import Console
 from typing_extensions import TypedDict
 
 from benchmarks import workloads
-from dripstone import Delta, ProviderError
+from dripstone import Delta, ProviderError, Source
 from dripstone.cli.json_schema import load_json_schema
 from dripstone.cli.live import watch
 from dripstone.testing import Reply, Stall, call, fragments
 from dripstone.web import sse_events, sse_response
 from tests.server import HANG, Raw
 from tests.support import ADA, GRACE, drain, fold, scripted
+from tests.test_parts import Ledger, Model, agent_of, as_ledger, rows, table
 
 
 @contextmanager
@@ -375,3 +376,21 @@ def test_the_terminal_view_hides_what_the_browser_is_not_sent(capsys):
     screen = capsys.readouterr().out
     assert "Hello" in screen
     assert "#" not in screen
+
+
+async def test_a_split_list_is_one_attempt():
+    model = Model()
+    stream = agent_of(model).stream_iterable(Source(text=table(100), part_size=400))
+    first, *items, last = events_in(await body_of(stream))
+    assert first == {"type": "started", "attempt": 1} and len(model.requests) > 1
+    assert [(each["index"], each["value"]) for each in items] == [*enumerate(rows(100))]
+    assert (last["type"], last["output"]) == ("complete", rows(100))
+
+
+async def test_a_split_object_is_one_attempt():
+    model, text = Model(as_ledger), f"Ledger May\n{table(100)}\nTotal: 7"
+    stream = agent_of(model, Ledger)(Source(text=text, part_size=400))
+    first, *patches, last = events_in(await body_of(stream))
+    assert first == {"type": "started", "attempt": 1} and len(model.requests) > 1
+    assert {each["type"] for each in patches} == {"patch"}
+    assert last["output"] == {"title": "May", "rows": rows(100), "total": 7, "note": None}

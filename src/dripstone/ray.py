@@ -1,5 +1,6 @@
 """A Ray Data stage over `Agent.map`. Ray does the scheduling, and redoes a dead worker's rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from dripstone.agent import Agent
@@ -29,6 +30,7 @@ def extract(
     column: str = "text",
     many: bool = False,
     evidence: bool = False,
+    merge_on: str | Sequence[str] | None = None,
     concurrency: int = 8,
     timeout: float | None = None,
     batch_size: int = 128,
@@ -37,10 +39,13 @@ def extract(
     """The same rows, with `output` (JSON text), `error` and `usage` for the prompt in `column`.
 
     Bytes are a file, and become a `Source`. With `evidence`, so does text, and the column
-    `evidence` has each value's quotation as JSON text. `concurrency` is for each worker.
-    `ray_options` go to `Dataset.map_batches`.
+    `evidence` has each value's quotation as JSON text. `merge_on` makes text a `Source` too.
+    `concurrency` is for each worker. `ray_options` go to `Dataset.map_batches`.
     """
     added = (*COLUMNS, "evidence") if evidence else COLUMNS
+    # Made here too, so that a mistake shows before any worker starts.
+    agent._options(None, timeout, None, merge_on, many=many)
+    wants_source = evidence or bool(merge_on)
 
     def stage(table: Any) -> Any:
         import pyarrow
@@ -52,9 +57,11 @@ def extract(
                 f"{names}. Pass column=, or rename them."
             )
         outputs, errors, usages, quoted = [], [], [], []
-        prompts = (_as_prompt(cell, evidence) for cell in table[column].to_pylist())
+        prompts = (_as_prompt(cell, wants_source) for cell in table[column].to_pylist())
         output_type = agent._prepared.output
-        for outcome in agent.map(prompts, many=many, concurrency=concurrency, timeout=timeout):
+        for outcome in agent.map(
+            prompts, many=many, concurrency=concurrency, timeout=timeout, merge_on=merge_on
+        ):
             result, error = outcome.result, outcome.error
             outputs.append(result and _as_text(result.output, output_type, many))
             errors.append(error and f"{type(error).__name__}: {error}")
@@ -72,10 +79,10 @@ def extract(
     return dataset.map_batches(stage, batch_format="pyarrow", batch_size=batch_size, **ray_options)
 
 
-def _as_prompt(cell: Any, evidence: bool) -> Any:
+def _as_prompt(cell: Any, wants_source: bool) -> Any:
     if isinstance(cell, bytes):
         return Source(cell)
-    return Source(text=cell) if evidence and isinstance(cell, str) else cell
+    return Source(text=cell) if wants_source and isinstance(cell, str) else cell
 
 
 def _evidence_as_text(result: RunResult[Any], output_type: OutputType | None, many: bool) -> str:
