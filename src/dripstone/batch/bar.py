@@ -9,6 +9,11 @@ from dripstone.batch.outcomes import Progress
 from dripstone.prices import dollars
 
 
+def page_reached(done: float, total: int) -> str:
+    """A text with no pages of its own counts as one, so it gets a percentage."""
+    return f"{int(done * 100)}%" if total == 1 else f"page {min(int(done) + 1, total)} of {total}"
+
+
 class Bar:
     def __init__(self, total: int | None, console: Console | None = None) -> None:
         console = console or Console(stderr=True)
@@ -31,6 +36,7 @@ class Bar:
             rate = (now.done - now.from_journal) / max(time.monotonic() - self._began, 0.001)
             cost = f"{dollars(amount)}, " if (amount := now.usage.cost) else ""
             status = f"{rate:.1f}/s, {now.usage.total:,} tokens, {cost}{now.failed} failed"
+            status = f"{page_reached(*now.pages)}, {status}" if now.pages[1] else status
             status = "Paused until the provider answers" if now.paused else status
             self._bar.update(self._task, completed=now.done, description=status)
 

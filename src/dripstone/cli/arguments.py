@@ -3,9 +3,12 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from dripstone.cli.pages import PageRanges
+
 DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 FORMATS = ("json", "jsonl", "csv", "tsv", "xlsx")
 _ENCODING = "of text that is not Unicode, such as cp1251; by default it is guessed"
+_PAGES = "only these pages, slides or sheets, as in 1-3,7,10-"
 
 EPILOG = """\
 examples:
@@ -16,6 +19,7 @@ examples:
   dripstone extract tickets.xlsx -c subject -c body -s 'urgent bool' -o out.xlsx
   dripstone extract invoices/ --schema billing:Invoice --explode lines -o lines.csv
   dripstone extract invoices/ --schema billing:Invoice --evidence --review review/ -o out.csv
+  dripstone extract report.pdf --schema 'firm, jobs int' --many --pages 3-40 --dry-run
   cat note.txt | dripstone extract --schema 'topics str[]' --prompt 'At most three.'
   dripstone read contract.docx
   dripstone score out.csv truth.xlsx --against earlier.csv
@@ -48,6 +52,14 @@ def _row_number(text: str) -> int:
     return int(text)
 
 
+def _part_size(text: str) -> int:
+    from dripstone.sources.source import SMALLEST_PART  # here, so that --help is quick
+
+    if not text.isdecimal() or int(text) < SMALLEST_PART:
+        raise argparse.ArgumentTypeError(f"a part has {SMALLEST_PART} characters or more")
+    return int(text)
+
+
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "dripstone",
@@ -67,6 +79,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add = extract.add_argument_group("input").add_argument
     add("inputs", nargs="*", metavar="FILE", help="files and folders; - or nothing reads stdin")
     add("--encoding", help=_ENCODING)
+    add("--pages", type=PageRanges.parse, metavar="RANGES", help=_PAGES)
+    add("--part-size", type=_part_size, metavar="N", help="the most characters for one call")
     add("--skip-scanned-pages", action="store_true", help="read a PDF without its textless pages")
 
     add = extract.add_argument_group("tables (CSV, TSV, Excel, JSON Lines)").add_argument
@@ -77,6 +91,9 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add = extract.add_argument_group("what to extract").add_argument
     add("-s", "--schema", required=True, help="shorthand, a JSON Schema file, or module:Class")
     add("--many", action="store_true", help="a list of records from each document")
+    add(
+        "--merge-on", action="append", metavar="FIELD", help="join records that agree in each FIELD"
+    )
     add("--drop-invalid", action="store_true", help="accept a list without its invalid items")
     add("-p", "--prompt", help="instructions for the model")
 
@@ -98,6 +115,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("-o", "--output", metavar="FILE", help="written only by a run with no failures")
     add("-f", "--format", choices=FORMATS, help="default: by FILE's ending, or json")
     add("--explode", metavar="FIELD", help="a row for each item of this list")
+    add("--dry-run", action="store_true", help="estimate parts, tokens and cost; call no model")
 
     evidence = extract.add_argument_group("evidence (each value is looked for in its document)")
     add = evidence.add_mutually_exclusive_group().add_argument
@@ -105,8 +123,14 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--no-evidence", action="store_true", help="accept values that are not in the document")
     evidence.add_argument("--review", metavar="FOLDER", help="write a page to check the run on")
 
-    add = extract.add_argument_group("many documents").add_argument
-    add("-j", "--concurrency", type=int, metavar="N", help="default: 8, or 1 for local/")
+    add = extract.add_argument_group("many documents, or a long one").add_argument
+    add(
+        "-j",
+        "--concurrency",
+        type=int,
+        metavar="N",
+        help="calls at a time (default: 8; 16 for one document; 1 for local/)",
+    )
     add("--journal", metavar="FILE", help="keep results here, and never pay for them again")
     add("--requests-per-minute", type=float, metavar="N", help="a cap on the rate")
     add("--tokens-per-minute", type=float, metavar="N", help="a cap on the rate")
@@ -124,6 +148,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add = commands.add_parser("read", help=about, description=f"{about.capitalize()}.").add_argument
     add("inputs", nargs="+", metavar="FILE", help="files and folders; - reads stdin")
     add("--encoding", help=_ENCODING)
+    add("--pages", type=PageRanges.parse, metavar="RANGES", help=_PAGES)
 
     about = "compare what extract wrote with the true values"
     add = commands.add_parser(
@@ -137,9 +162,11 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("-f", "--format", choices=("text", "json"), default="text", help="json has every mistake")
 
     arguments = parser.parse_args(argv)
-    is_for_tables = arguments.command == "extract" and (
-        arguments.header_row or arguments.trust_quotes
-    )
-    if is_for_tables and not arguments.column:
-        extract.error("--header-row and --trust-quotes need --column")
+    if arguments.command == "extract":
+        if (arguments.header_row or arguments.trust_quotes) and not arguments.column:
+            extract.error("--header-row and --trust-quotes need --column")
+        if arguments.pages and arguments.column:
+            extract.error("--pages cannot be used with --column, since a row has no pages")
+        if arguments.merge_on and not arguments.many:
+            extract.error("--merge-on needs --many")
     return arguments

@@ -60,6 +60,11 @@ def exit_for(error: BaseException) -> Exit:
     return next((code for kind, code in _EXITS if isinstance(error, kind)), Exit.UNEXPECTED)
 
 
+def exit_after(done: int, unreadable: int) -> Exit:
+    """For a command that only reads its documents."""
+    return Exit.FILE if not done else Exit.SOME_FAILED if unreadable else Exit.OK
+
+
 def explain(error: Exception) -> str:
     if isinstance(error, errors.DripstoneError):
         text = errors.joined(error.cause, error.remedy_with(_FLAGS))

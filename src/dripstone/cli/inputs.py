@@ -9,6 +9,7 @@ from pathlib import Path
 
 from dripstone.cli.documents import Document
 from dripstone.cli.exits import FileError
+from dripstone.cli.pages import PageRanges
 from dripstone.cli.tables import EmptyTable, TableReader
 from dripstone.errors import DripstoneError
 from dripstone.review.folder import is_review
@@ -68,6 +69,10 @@ class Loader:
     note: Callable[[str], object]
     skip_scanned_pages: bool = False
     checked: bool = True
+    pages: PageRanges | None = None
+    part_size: int | None = None
+    is_alone: bool = False
+    """A lone document must have every page that is named. One of many gives those that it has."""
 
     def rows(self, table: Document, reader: TableReader) -> Iterator[Document]:
         if table.path is None or table.passed_over:
@@ -94,18 +99,31 @@ class Loader:
         name, path = document.source, document.path
         if document.error:
             raise document.error
+        made = partial(Source, name=name, part_size=self.part_size, checked=self.checked)
         if path is None:
-            return Source(text=document.text, name=name, checked=self.checked)
-        # One byte past the limit is enough for Source to refuse it.
-        file = _read(path, MAX_FILE_BYTES + 1) if path == STDIN else path
-        opened = partial(Source, file, name=name, encoding=self.encoding, checked=self.checked)
-        source = opened()
-        if self.skip_scanned_pages:
-            typed = [number for number, page in enumerate(source.pages, 1) if page.scan is None]
-            if 0 < len(typed) < len(source.pages):
-                self.note(f"{name}: {len(source.pages) - len(typed)} scanned pages are left out.")
-                return opened(pages=typed)
+            return made(text=document.text)
+        # A pipe can be read only once. One byte past the limit is enough for Source to refuse it.
+        is_pipe = path == STDIN or Path(path).is_fifo()
+        file = _read(path, MAX_FILE_BYTES + 1) if is_pipe else path
+        source = made(file, encoding=self.encoding)
+        if self.pages or self.skip_scanned_pages:
+            numbers = self._selected(source)
+            if len(numbers) < len(source.pages):
+                return made(file, encoding=self.encoding, pages=numbers)
         return source
+
+    def _selected(self, source: Source) -> list[int]:
+        pages, wanted = source.pages, self.pages
+        numbers = [n for n in range(1, len(pages) + 1) if wanted is None or n in wanted]
+        if wanted and (not numbers or (self.is_alone and wanted.highest > len(pages))):
+            raise FileError(
+                f"{source.name}: --pages names page {wanted.highest}, but its last is {len(pages)}."
+            )
+        typed = [number for number in numbers if pages[number - 1].scan is None]
+        if self.skip_scanned_pages and 0 < len(typed) < len(numbers):
+            self.note(f"{source.name}: {len(numbers) - len(typed)} scanned pages are left out.")
+            return typed
+        return numbers
 
 
 def _read(path: str, most: int = -1) -> bytes:

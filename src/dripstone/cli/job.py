@@ -8,7 +8,7 @@ from typing import IO
 
 from rich.console import Console
 
-from dripstone.agent import Agent
+from dripstone.agent import UNSET, Agent
 from dripstone.cli.arguments import FORMATS
 from dripstone.cli.columns import Columns
 from dripstone.cli.destination import Destination, first_source, holds_records_of, identity
@@ -20,9 +20,11 @@ from dripstone.cli.outputs import CsvWriter, JsonWriter, TsvWriter, Writer
 from dripstone.cli.schemas import load_schema, schema_files
 from dripstone.cli.tables import TableReader
 from dripstone.errors import ConfigurationError
-from dripstone.limits import Limits
+from dripstone.limits import Limits, require_positive
 from dripstone.output.output_type import output_type
-from dripstone.prompts import Prompt
+from dripstone.pacing.shared import with_shared_pace
+from dripstone.parts.run import part_size
+from dripstone.prompts import Conversation, Prompt
 from dripstone.sources.source import Source
 
 STDIN_FD, STDOUT_FD, STDERR_FD = 0, 1, 2
@@ -34,14 +36,17 @@ class Job:
     def __init__(self, arguments: Namespace) -> None:
         self.arguments = arguments
         self.inputs: list[str] = arguments.inputs or [STDIN]
-        self.is_single = len(self.inputs) == 1 and not (
-            arguments.column or arguments.journal or os.path.isdir(self.inputs[0])
-        )
+        is_alone = len(self.inputs) == 1 and not (arguments.column or os.path.isdir(self.inputs[0]))
+        self.is_single = is_alone and not arguments.journal
         self.is_local = arguments.model.startswith("local/")
         self.console = Console(
             stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True
         )
         self.budgets = {name: getattr(arguments, name) for name in ("max_total_tokens", "max_cost")}
+        usual = Limits().max_concurrent_parts if self.is_single else 8
+        self.concurrency = usual if arguments.concurrency is None else arguments.concurrency
+        require_positive("concurrency", self.concurrency)
+        own_budgets = self.budgets if self.is_single else {}  # a batch keeps one for all
         self.agent = Agent(
             arguments.model,
             name="extract",
@@ -53,13 +58,23 @@ class Job:
             drop_invalid=arguments.drop_invalid,
             max_iter=arguments.max_iter,
             fallback=arguments.fallback or (),
-            limits=Limits(**self.budgets) if self.is_single else Limits(),
+            limits=Limits(max_concurrent_parts=self.concurrency, **own_budgets),
+        )
+        self.prepared = self.agent._prepared
+        self.options = self.agent._options(
+            None, arguments.timeout, UNSET, arguments.merge_on, many=arguments.many
         )
         self.output = output_type(self.agent.output_model)
         self.destination = Destination(arguments.output)
         self.missing = Missing(self.destination, self.say)
         self.loader = Loader(
-            arguments.encoding, self.say, arguments.skip_scanned_pages, not arguments.no_evidence
+            arguments.encoding,
+            self.say,
+            arguments.skip_scanned_pages,
+            not arguments.no_evidence,
+            arguments.pages,
+            arguments.part_size,
+            is_alone,
         )
         found = self._files()
         self._format = arguments.format or self._format_by_name()
@@ -133,6 +148,21 @@ class Job:
     def prompt(self, content: Source) -> Prompt:
         what = "every matching item" if self.arguments.many else "the data"
         return [f"Extract {what} from this document.", content]
+
+    def part_size(self, conversation: Conversation) -> int | None:
+        """None unless the document is to be split before any call is made."""
+        gate = with_shared_pace(self.prepared, self.options).gate
+        assert gate is not None
+        return part_size(self.prepared, conversation, gate.width)
+
+    def keep(self, file: IO[str], complete: bool) -> None:
+        target, partial = self.destination.keep(file, complete), self.destination.partial
+        if target and not complete:
+            self.say(
+                f"{self.arguments.output} was not written. The accepted records are in {target}."
+            )
+        elif partial and partial.is_file() and holds_records_of(partial, self.inputs):
+            partial.unlink()  # it is from an earlier try at what is now whole
 
     def writer(self, file: IO[str]) -> Writer:
         if self._format != "xlsx":

@@ -9,25 +9,31 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from dripstone.batch.bar import page_reached
 from dripstone.cli.exits import printable
 from dripstone.events import Delta, Item, Reset
-from dripstone.output.output_type import OutputType
 from dripstone.output.redact import Redactor
 from dripstone.output.serialise import as_json_data
 from dripstone.streams.stream import Stream
 
 _STATUSES = {"validation": "Correcting the answer", "connection": "Reconnecting"}
+_MOST_ITEMS = 200  # of one list in a preview. Each takes a line, so more would not fit a screen.
 
 
 class View:
     """It is drawn on a timer, so a preview is read only when it is about to be seen."""
 
-    def __init__(self, console: Console, output_type: OutputType) -> None:
-        self._console = console
-        self._output_type = output_type
+    def __init__(self, console: Console, stream: Stream[Any, Any]) -> None:
+        assert stream._output_type is not None  # the command always has a schema
+        self._console, self._output_type, self._run = console, stream._output_type, stream._producer
         self.status = "Reading the answer"
         self.preview: Any = None
         self.items: list[Any] = []
+
+    @property
+    def pages(self) -> tuple[float, int] | None:
+        """None unless the source has been split."""
+        return getattr(self._run, "pages", None)
 
     def __rich__(self) -> RenderableType:
         room, preview = max(self._console.height - 6, 1), self.preview
@@ -35,17 +41,17 @@ class View:
         if self.items:
             body = _table([as_json_data(item, self._output_type) for item in self.items[-room:]])
         elif preview is not None:
-            shown = Redactor(self._output_type).value(preview.value)
+            shown = Redactor(self._output_type).value(_ending(preview.value))
             lines = (
                 [] if shown is None else json.dumps(shown, indent=2, ensure_ascii=False).split("\n")
             )
             body = JSONHighlighter()(printable("\n".join(lines[-room:])))
-        return Group(body, Text(f"{self.status}…", style="dim"))
+        reached = f", {page_reached(*pages)}" if (pages := self.pages) else ""
+        return Group(body, Text(f"{self.status}{reached}…", style="dim"))
 
 
-def watch(stream: Stream[Any, Any], console: Console) -> None:
-    assert stream._output_type is not None  # the command always has a schema
-    view = View(console, stream._output_type)
+def watch(stream: Stream[Any, Any], console: Console, is_split: bool = False) -> None:
+    view = View(console, stream)
     live = Live(view, console=console, transient=True, refresh_per_second=12, redirect_stdout=False)
     try:
         for event in stream:
@@ -57,10 +63,18 @@ def watch(stream: Stream[Any, Any], console: Console) -> None:
                 case Reset(reason=reason):
                     view.preview, view.items = None, []
                     view.status = _STATUSES.get(reason.kind, view.status)
-            if isinstance(event, Delta):
-                live.start(refresh=True)  # no sooner, as a download may be drawing its own bar
+            # No sooner, as a download may be drawing its own bar. But a whole part is slow to come.
+            if isinstance(event, Delta) or is_split or view.pages:
+                live.start(refresh=True)
     finally:
         live.stop()
+
+
+def _ending(value: Any) -> Any:
+    """Without the start of each long list, so that drawing takes no longer as the answer grows."""
+    if isinstance(value, dict):
+        return {key: _ending(each) for key, each in value.items()}
+    return [*map(_ending, value[-_MOST_ITEMS:])] if isinstance(value, list) else value
 
 
 def _table(items: list[Any]) -> Table:

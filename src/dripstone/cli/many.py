@@ -9,12 +9,11 @@ from dripstone.attempts import spent
 from dripstone.batch.bar import Bar
 from dripstone.batch.outcomes import Progress
 from dripstone.cli.answers import Answers
-from dripstone.cli.destination import holds_records_of
 from dripstone.cli.documents import Document
 from dripstone.cli.exits import Exit, FileError, exit_for, explain, may_pass, without_name
 from dripstone.cli.job import Job
 from dripstone.cli.quotes import Quotes
-from dripstone.cli.resuming import OwnJournal
+from dripstone.cli.resuming import OwnJournal, holds_parts, how_to_go_on
 from dripstone.errors import DripstoneError
 from dripstone.prompts import Prompt
 from dripstone.sources.source import Source
@@ -39,7 +38,8 @@ class ManyDocuments:
         except (DripstoneError, OSError, KeyboardInterrupt) as error:
             if self._progress.usage.total:
                 error.add_note(f"So far, {spent(self._progress.usage)}.")
-            if self._progress.done > self._progress.failed or isinstance(error, KeyboardInterrupt):
+            has_documents = self._progress.done > self._progress.failed
+            if has_documents or isinstance(error, KeyboardInterrupt) or holds_parts(self._journal):
                 error.add_note(self._how_to_go_on(may_pass(error)))
             raise
 
@@ -52,7 +52,7 @@ class ManyDocuments:
                 if self._writer.count and not isinstance(error, FileError):
                     self._writer.close()
                     if isinstance(error, DripstoneError):
-                        self._keep(complete=False)
+                        self._job.keep(self._file, complete=False)
             self._account_for_the_rest(error)
             raise
         return self._progress
@@ -76,32 +76,23 @@ class ManyDocuments:
         job.missing.summarise()
         if failed == done:
             job.missing.save()
+            if holds_parts(self._journal):
+                job.say(self._how_to_go_on(self._rerun_may_help))
             return self._last_failure
         with job.destination.writing():
             self._writer.close()
-            self._keep(complete=not failed)
+            job.keep(self._file, complete=not failed)
         job.missing.save()
         if failed:
             job.say(self._how_to_go_on(self._rerun_may_help))
             return Exit.SOME_FAILED
-        partial = job.destination.partial
-        if partial and partial.is_file() and holds_records_of(partial, job.inputs):
-            partial.unlink()  # it is from an earlier try at what is now whole
         if self._own:
             self._own.delete(done)
         return Exit.OK
 
-    def _keep(self, complete: bool) -> None:
-        target = self._job.destination.keep(self._file, complete)
-        if target and not complete:
-            output = self._job.arguments.output
-            self._job.say(f"{output} was not written. The accepted records are in {target}.")
-
     def _how_to_go_on(self, rerun_may_help: bool) -> str:
-        kept = f"Finished documents are kept in {self._journal}"
-        if rerun_may_help:
-            return f"{kept}. Run the same command again to resume."
-        return f"{kept}. Once the cause is mended, they will not be paid for twice."
+        what = "documents and parts" if holds_parts(self._journal) else "documents"
+        return how_to_go_on(what, self._journal, rerun_may_help)
 
     def _run_batch(self) -> None:
         job, arguments = self._job, self._job.arguments
@@ -110,7 +101,8 @@ class ManyDocuments:
             batch = job.agent.map(
                 self._prompts(),
                 many=bool(arguments.many),
-                concurrency=8 if arguments.concurrency is None else arguments.concurrency,
+                concurrency=job.concurrency,
+                merge_on=arguments.merge_on,
                 journal=self._journal,
                 progress=self._report,
                 timeout=arguments.timeout,

@@ -3,14 +3,15 @@
 from argparse import Namespace
 
 from dripstone.cli.destination import Destination
-from dripstone.cli.exits import Exit, explain, printable, say, without_name
+from dripstone.cli.exits import Exit, exit_after, explain, printable, say, without_name
 from dripstone.cli.inputs import Loader, list_files
 from dripstone.errors import DripstoneError
 
 
 def read(arguments: Namespace) -> Exit:
     documents = [*list_files(arguments.inputs)]
-    loader, destination = Loader(arguments.encoding, say), Destination(None)
+    loader = Loader(arguments.encoding, say, pages=arguments.pages, is_alone=len(documents) == 1)
+    destination = Destination(None)
     done = failed = 0
     with destination.open() as file:
         for document in documents:
@@ -34,4 +35,4 @@ def read(arguments: Namespace) -> Exit:
             done += 1
     if not done and not failed:
         say(f"{', '.join(arguments.inputs)} holds no documents.")
-    return Exit.FILE if not done else Exit.SOME_FAILED if failed else Exit.OK
+    return exit_after(done, failed)

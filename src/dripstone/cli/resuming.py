@@ -1,4 +1,4 @@
-"""The journal that a run of many documents keeps, so that no interruption loses paid work.
+"""The journal that a command keeps of its documents and parts, so that no paid work is lost.
 
 Each command has its own, so that one that finishes cannot delete the work of one that has not.
 But mending a failure often changes the command: a bad file drops out of `*.txt`, or the output
@@ -17,6 +17,7 @@ from pathlib import Path
 
 from dripstone.cli.exits import FileError
 from dripstone.cli.inputs import STDIN
+from dripstone.journal.parts import parts_key
 from dripstone.providers.vendors import VENDORS
 
 
@@ -32,6 +33,7 @@ class OwnJournal:
         # Nothing says whether two runs were piped the same text, so each counts as a new command.
         piped = os.urandom(8).hex() if STDIN in inputs else None
         reading = [inputs, piped, arguments.column, arguments.header_row]
+        reading += [arguments.pages and arguments.pages.ranges, arguments.merge_on]
         command = _digest([*reading, arguments.output, address, arguments.temperature])
         self.path = folder / f"{question}-{command}.journal"
         try:
@@ -68,17 +70,46 @@ class OwnJournal:
                     _unlink(relative)
         _unlink(self.path)
 
+    def delete_if_empty(self) -> bool:
+        if is_empty := not _has_row(self.path, "SELECT 1 FROM results", if_unreadable=True):
+            _unlink(self.path)
+        return is_empty
+
     def _supersedes(self, relative: Path, documents: int) -> bool:
         """Whether all its results are here, and all that are here have reached the output."""
         with _opened(self.path) as own:
             own.execute("ATTACH ? AS relative", [_address(relative)])
+            own.create_function("parts_key", 2, parts_key)
+            # The parts of a document are of no more use once its result is here.
+            useful = "WHERE key NOT IN (SELECT parts_key(key, occurrence) FROM main.results)"
             places = "SELECT key, occurrence FROM"
-            only_there = own.execute(f"{places} relative.results EXCEPT {places} main.results")
-            if only_there.fetchall():
+            only_there = f"{places} relative.results {useful} EXCEPT {places} main.results"
+            if own.execute(only_there).fetchall():
                 return False
-            (stored,) = own.execute("SELECT count(*) FROM main.results").fetchone()
+            (stored,) = own.execute(f"SELECT count(*) FROM main.results {useful}").fetchone()
         # SQLite removes its log when the last user leaves, so a log shows a run that is under way.
         return stored == documents and not os.path.exists(f"{relative}-wal")
+
+
+def how_to_go_on(finished: str, journal: Path, rerun_may_help: bool) -> str:
+    kept = f"Finished {finished} are kept in {journal}"
+    if rerun_may_help:
+        return f"{kept}. Run the same command again to resume."
+    return f"{kept}. Once the cause is mended, they will not be paid for twice."
+
+
+def holds_parts(journal: Path) -> bool:
+    """Whether it has calls of an unfinished document. Only their records have a label."""
+    labelled = "json_valid(record) AND json_extract(record, '$.label') IS NOT NULL"
+    return _has_row(journal, f"SELECT 1 FROM results WHERE {labelled}", if_unreadable=False)
+
+
+def _has_row(journal: Path, query: str, if_unreadable: bool) -> bool:
+    try:
+        with _opened(journal) as database:
+            return database.execute(query).fetchone() is not None
+    except sqlite3.Error:
+        return if_unreadable and journal.exists()
 
 
 def _digest(identity: object) -> str:

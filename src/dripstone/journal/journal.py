@@ -1,6 +1,5 @@
 """Finds a prompt's stored result, and gives it only if it is right by today's rules."""
 
-import hashlib
 import os
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +8,7 @@ from dripstone.attempts import Attempt
 from dripstone.evidence.known import Known
 from dripstone.journal.defaults import restore_generated
 from dripstone.journal.keys import Keys
-from dripstone.journal.parts import PartJournal
+from dripstone.journal.parts import PartJournal, parts_key
 from dripstone.journal.records import Record, read_record, write_record
 from dripstone.journal.snapshot import snapshot
 from dripstone.journal.store import Store
@@ -69,8 +68,7 @@ class Journal:
         result = await self._replayed(record, prompt, conversation) if record else None
         if result or not (conversation.sources and self._prepared.output):
             return Entry(key, occurrence, result)
-        parts_key = hashlib.sha256(b"parts %b %d" % (key, occurrence)).digest()
-        parts = PartJournal(store, parts_key, conversation.sources, self._priced)
+        parts = PartJournal(store, parts_key(key, occurrence), conversation.sources, self._priced)
         await parts.open()
         return Entry(key, occurrence, None, parts)
 

@@ -1,5 +1,6 @@
 """The finished calls of a document that is not finished. They are removed once it is."""
 
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias
@@ -13,6 +14,11 @@ from dripstone.sources.source import Source
 from dripstone.sources.span import Span
 
 Price: TypeAlias = Callable[[list[Attempt]], list[Attempt]]
+
+
+def parts_key(key: bytes, occurrence: int) -> bytes:
+    """The key of a document's calls, from the place that its result will have."""
+    return hashlib.sha256(b"parts %b %d" % (key, occurrence)).digest()
 
 
 class PartJournal:
