@@ -1,0 +1,235 @@
+"""Long sources on a stand-in, beside LangExtract: python -m benchmarks.long_sources [--scale 0.1]
+
+Each figure comes from a process of its own. LangExtract is asked for verbatim values in order, and
+is left out if it is not installed. It repeats no header, so it cannot be compared on tables.
+"""
+
+import argparse
+import asyncio
+import json
+import resource
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from importlib.util import find_spec
+from multiprocessing import get_context
+from pathlib import Path
+
+from dripstone import Agent, Item, Limits, Source
+from tests.long.documents import KINDS, LABELS, generate
+from tests.long.model import StandIn, tokens_in
+from tests.long.reading import READERS, is_whole, value_of
+from tests.long.trial import INSTRUCTIONS, Ledger, Payment
+
+SEED = 1
+RECORDS = 2000
+CONCURRENCY = 16  # Dripstone's default
+TOKENS_PER_SECOND = 1250  # at which one call for all the records takes about 40 s
+LIMITS = Limits(max_items=1_000_000)
+
+
+class Peer:
+    """LangExtract on a stand-in that reads and is paced as ours is.
+
+    A record is one extraction with attributes, which takes the fewest tokens. With
+    `places_every_value`, each value is an extraction, so that each gets a span as in Dripstone.
+    """
+
+    def __init__(self, options, *, tokens_per_second=None, places_every_value=False):
+        self.input_tokens = self.output_tokens = self.calls = self.cpu_seconds = 0
+        self._options, self._read = options, READERS[options.kind]
+        self._tokens_per_second, self._places_every_value = tokens_per_second, places_every_value
+
+    def extract(self, text):
+        import langextract
+        from langextract.core.base_model import BaseLanguageModel
+        from langextract.core.types import ScoredOutput
+
+        replies_to = self._replies_to
+
+        class Model(BaseLanguageModel):
+            def infer(self, batch_prompts, **_):
+                return ([ScoredOutput(1.0, reply)] for reply in replies_to(batch_prompts))
+
+        example = generate(0, self._options.kind, 1).text
+        extractions = [
+            langextract.data.Extraction(name, words, attributes=attributes)
+            for name, words, attributes in self._extractions(example)
+        ]
+        return langextract.extract(
+            text,
+            prompt_description=INSTRUCTIONS,
+            examples=[langextract.data.ExampleData(example, extractions)],
+            model=Model(),
+            fence_output=False,
+            use_schema_constraints=False,
+            max_char_buffer=self._options.peer_part_size,
+            max_workers=CONCURRENCY,
+            batch_length=16 * CONCURRENCY,  # so that workers seldom wait for a batch's slowest
+            show_progress=False,
+        ).extractions
+
+    def _extractions(self, text):
+        for record in filter(is_whole, self._read(text)):
+            if self._places_every_value:
+                yield from ((name, words, None) for name, words in record.items())
+            else:
+                yield "amount", record.pop("amount"), record
+
+    def _replies_to(self, prompts):
+        began = time.process_time()
+        replies = [self._reply(prompt.rpartition("Q: ")[2]) for prompt in prompts]
+        self.cpu_seconds += time.process_time() - began
+        self.calls += len(prompts)
+        self.input_tokens += sum(map(tokens_in, prompts))
+        self.output_tokens += sum(map(tokens_in, replies))
+        if self._tokens_per_second:
+            with ThreadPoolExecutor(CONCURRENCY) as workers:
+                for reply in replies:
+                    workers.submit(time.sleep, tokens_in(reply) / self._tokens_per_second)
+        return replies
+
+    def _reply(self, text):
+        extractions = [
+            {name: words} | ({f"{name}_attributes": attributes} if attributes else {})
+            for name, words, attributes in self._extractions(text)
+        ]
+        return json.dumps({"extractions": extractions})
+
+
+def paced(way, options):
+    document = generate(SEED, options.kind, round(RECORDS * options.scale))
+    if way == "LangExtract":
+        peer = Peer(options, tokens_per_second=TOKENS_PER_SECOND)
+        Peer(options).extract(generate(SEED, options.kind, 2).text)  # for its imports
+        began = time.monotonic()
+        records = [
+            {name: value_of(name, words) for name, words in each.attributes.items()}
+            | {"amount": value_of("amount", each.extraction_text)}
+            for each in peer.extract(document.text)
+        ]
+        calls, usage = peer.calls, peer
+    else:
+        model = StandIn(read=READERS[options.kind], tokens_per_second=TOKENS_PER_SECOND)
+        agent = Agent("test", provider=model, output_model=Payment)
+        asyncio.run(_count("list", generate(SEED, options.kind, 2).text, options))
+        began = time.monotonic()
+        if way == "One call":
+            prompt = f"{INSTRUCTIONS}\n\n{document.text}"
+        else:
+            prompt = [INSTRUCTIONS, Source(text=document.text, part_size=options.part_size)]
+        records = [*map(dict, agent.stream_iterable(prompt).collect_sync().output)]
+        calls, usage = len(model.calls), model.usage
+    seconds = time.monotonic() - began
+    true, given = _tally(record.values for record in document.records), _tally(records)
+    return {
+        "seconds": seconds,
+        "input tokens": usage.input_tokens,
+        "output tokens": usage.output_tokens,
+        "calls": calls,
+        "lost": (true - given).total(),
+        "doubled": (given - true).total(),
+    }
+
+
+def _tally(records):
+    return Counter(tuple(str(record[name]) for name in LABELS) for record in records)
+
+
+def write_document(path, size, options):
+    per_record = len(generate(SEED, options.kind, 500).text) / 500
+    document = generate(SEED, options.kind, round(size / per_record))
+    path.write_text(document.text)
+    return len(document.records)
+
+
+def unpaced(way, path, options):
+    """Memory is the growth of the process's peak, from after a small run."""
+
+    def count(text):
+        if way != "LangExtract":
+            return asyncio.run(_count(way, text, options))
+        peer = Peer(options, places_every_value=True)
+        return len(peer.extract(text)) // len(LABELS), peer.cpu_seconds
+
+    count(generate(SEED, options.kind, 2).text)
+    peak_before, began = _peak_megabytes(), time.process_time()
+    records, stand_in_seconds = count(path.read_text())
+    return {
+        "CPU seconds": time.process_time() - began - stand_in_seconds,
+        "peak MB": _peak_megabytes() - peak_before,
+        "records": records,
+    }
+
+
+async def _count(way, text, options):
+    model = StandIn(read=READERS[options.kind], calls=None)
+    prompt = [INSTRUCTIONS, Source(text=text, part_size=options.part_size)]
+    output_model = Ledger if way == "object" else Payment
+    agent = Agent("test", provider=model, output_model=output_model, limits=LIMITS)
+    if way == "object":
+        records = len((await agent(prompt).collect()).output.payments)
+    else:
+        records = sum([isinstance(event, Item) async for event in agent.stream_iterable(prompt)])
+    return records, model.cpu_seconds
+
+
+def _peak_megabytes():
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+
+
+def in_new_process(function, *arguments):
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def report(name, figures):
+    listed = ", ".join(f"{round(figure, 2):,} {unit}" for unit, figure in figures.items())
+    print(f"  {name}: {listed}", flush=True)
+
+
+def compare_speed(options, peers):
+    print(f"{round(RECORDS * options.scale):,} records at {TOKENS_PER_SECOND:,} tokens a second")
+    whole = in_new_process(paced, "One call", options)
+    report("One call", whole)
+    for way in "Dripstone", *peers:
+        split = in_new_process(paced, way, options)
+        report(way, split)
+        ratios = {
+            "times as fast": whole["seconds"] / split["seconds"],
+            "times the input": split["input tokens"] / whole["input tokens"],
+            "times the output": split["output tokens"] / whole["output tokens"],
+        }
+        report("  against one call", ratios)
+
+
+def compare_growth(options, peers):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "document.txt")
+        for megabytes, ways in (1, ["list", "object", *peers]), (10, ["list", "object"]):
+            records = in_new_process(write_document, path, megabytes * 1e6 * options.scale, options)
+            print(f"{path.stat().st_size / 1e6:.2f} MB, with {records:,} records")
+            for way in ways:
+                report(way, in_new_process(unpaced, way, path, options))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies every document's size")
+    parser.add_argument("--kind", choices=KINDS, default="prose")
+    parser.add_argument("--only", choices=["speed", "growth"])
+    parser.add_argument("--part-size", type=int, help="Dripstone's, in place of its own choice")
+    parser.add_argument("--peer-part-size", type=int, default=1000, help="LangExtract's")
+    options = parser.parse_args()
+    peers = ["LangExtract"] if find_spec("langextract") and options.kind != "table" else []
+    if options.only != "growth":
+        compare_speed(options, peers)
+    if options.only != "speed":
+        compare_growth(options, peers)
+
+
+if __name__ == "__main__":
+    main()
