@@ -17,7 +17,7 @@ from importlib.util import find_spec
 from multiprocessing import get_context
 from pathlib import Path
 
-from dripstone import Agent, Item, Limits, Source
+from dripstone import Agent, Delta, Limits, Source
 from tests.long.documents import KINDS, LABELS, generate
 from tests.long.model import StandIn, tokens_in
 from tests.long.reading import READERS, is_whole, value_of
@@ -172,7 +172,7 @@ async def _count(way, text, options):
     if way == "object":
         records = len((await agent(prompt).collect()).output.payments)
     else:
-        records = sum([isinstance(event, Item) async for event in agent.stream_iterable(prompt)])
+        records = sum([isinstance(event, Delta) async for event in agent.stream_iterable(prompt)])
     return records, model.cpu_seconds
 
 

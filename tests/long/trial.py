@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from dripstone import Agent, DripstoneError, Item, Source
+from dripstone import Agent, Delta, DripstoneError, Reset, Source
 from tests.long.documents import KINDS, generate
 from tests.long.model import StandIn
 from tests.long.reading import GAP, READERS
@@ -109,15 +109,16 @@ class Trial:
             if outcome.error:
                 raise outcome.error
             return outcome.result.output, outcome.result.evidence
-        items = [event async for event in agent.stream_iterable(prompt) if isinstance(event, Item)]
+        items = []
+        async for event in agent.stream_iterable(prompt):
+            match event:
+                case Delta(value=item):
+                    items.append(item)
+                case Reset():
+                    items.clear()
         if [item.index for item in items] != [*range(len(items))]:
             self.faults.append(Fault("disordered", "the items' indexes do not count up from 0"))
-        evidence = {
-            (item.index, name): item.evidence[name]
-            for item in items
-            for name, value in item.value
-            if value is not None and name in item.evidence
-        }
+        evidence = {(item.index, *at): span for item in items for at, span in item.evidence.items()}
         return [item.value for item in items], evidence
 
     def _agent(self, output_model):
