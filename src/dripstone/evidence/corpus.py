@@ -99,7 +99,10 @@ class Corpus:
         assert parts is not None
         year, month, day = map(int, parts.groups()[:3])
         readings = self._dates.get((year, day), ())
-        dates = sorted({each[:2] for each in readings if month in each.months(order)})
+        for in_any_language in (False, True):
+            dates = sorted({r[:2] for r in readings if month in r.months(order, in_any_language)})
+            if dates:
+                break
         times = self._times_of(parts[4]) if parts[4] else []
         together = []
         for start, end in dates if times else ():

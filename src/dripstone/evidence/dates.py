@@ -25,11 +25,15 @@ class Date(NamedTuple):
     orders: tuple[Order, ...] = ()
     """Those in which the same digits are a date."""
 
-    def months(self, stated: Order | None) -> frozenset[int]:
+    def months(self, stated: Order | None, in_any_language: bool = True) -> frozenset[int]:
         """There is none if the user has `stated` an order, and this reading goes against it."""
         if stated in self.orders and stated != self.order:
             return frozenset()
-        return months_named(self.month) if isinstance(self.month, str) else frozenset([self.month])
+        return (
+            months_named(self.month, in_any_language)
+            if isinstance(self.month, str)
+            else frozenset([self.month])
+        )
 
     def in_iso_form(self, stated: Order | None) -> list[str]:
         months = (each for each in self.months(stated) if is_date(self.year, each, self.day))
@@ -54,7 +58,7 @@ _STATED: dict[Order, str] = {
 
 # Each pattern begins with a digit, which lets the search skip other text at the speed of C. It
 # takes only its first number, and looks ahead for the rest, so that matches may overlap.
-_FIRST = r"[0-9](?<![0-9]{2})(?<![0-9][.,:][0-9])"
+_FIRST = r"[0-9](?<![0-9]{2})(?<![0-9][.:][0-9])"
 _SMALL, _FULL = rf"({_FIRST}[0-9]?)(?![0-9])", rf"({_FIRST}[0-9]{{3}})(?![0-9])"
 _ORDINAL = r"(?:(?i:st|nd|rd|th|er|ste|de|e|o)\b|[º°]|-\u0433\u043e)?"
 _GAP = r"(?:[\s,./-]{0,3}(?:(?i:de|del|of|van|day of|the)\s)?)"

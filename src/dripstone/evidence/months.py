@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 
 from dripstone.evidence.texts import skeleton
 
-# A language takes some 5 ms to load, so a word is looked for in the later groups only if needed.
+# A language takes some 5 ms and 1 MB to load, so the later groups are tried only if needed.
 _LANGUAGES = (
     "en",
     "de de_AT fr es pt it nl",
@@ -15,10 +15,10 @@ _LANGUAGES = (
 
 
 @lru_cache(maxsize=4096)
-def months_named(word: str) -> frozenset[int]:
+def months_named(word: str, in_any_language: bool = True) -> frozenset[int]:
     """A word may be different months in different languages, or none."""
-    bones = skeleton(word)
-    return next((frozenset(n[bones]) for n in map(_names, _LANGUAGES) if bones in n), frozenset())
+    bones, groups = skeleton(word), _LANGUAGES if in_any_language else _LANGUAGES[:-1]
+    return next((frozenset(n[bones]) for n in map(_names, groups) if bones in n), frozenset())
 
 
 @cache

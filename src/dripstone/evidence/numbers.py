@@ -51,7 +51,7 @@ _GROUPED = re.compile(
     r"(?:(?!\2)[.,]([0-9]+))?"
 ).fullmatch
 _DECIMAL = re.compile(r"([0-9]+)[.,]([0-9]+)").fullmatch
-_IN_A_CSV_ROW = re.compile(r",[^\W\d]|,,").match
+_IN_A_CSV_ROW = re.compile(r"[^\W\d],\w|\w,[^\W\d]|,,").search
 _FRACTION = re.compile(
     r"(?<![\w/.,])(?:([0-9]+)[ -])?(1(?=/2)|[13](?=/4)|[1357](?=/8))/(.)(?![0-9/])"
 )
@@ -161,11 +161,19 @@ def _separately(text: str, start: int, end: int) -> Iterator[Number]:
                 yield Number(*digits.span(), _key(digits[0]))
 
 
+def _is_in_a_csv_row(text: str, start: int, end: int) -> bool:
+    """And not in quotes. Such a row has a comma with no space after it beside a word."""
+    first = max(text.rfind("\n", max(start - 200, 0), start) + 1, start - 200)
+    last = text.find("\n", end, end + 200)
+    is_quoted = text.count('"', first, start) % 2
+    return not is_quoted and bool(_IN_A_CSV_ROW(text, first, last if last >= 0 else end + 200))
+
+
 def _pieces(text: str, start: int, end: int) -> Iterator[Number]:
     """A space or a comma within a number may instead stand between two numbers."""
     digits = text[start:end]
     separator = " " if " " in digits else ","
-    if separator == "," and (text[start - 1 : start] == "," or _IN_A_CSV_ROW(text, end)):
+    if separator == "," and _is_in_a_csv_row(text, start, end):
         yield from _separately(text, start, end)
         return
     cuts = [at for at in range(start, end) if text[at] == separator]

@@ -1,35 +1,26 @@
 """Picks one place for each value that has several.
 
-A record's values stand together. So we take its rarest value as the *anchor*, try each place of
-that, put the other values as near to it as they can be, and keep the tightest result.
+Models mostly list records in the text's order. So the first try is the earliest stretch after the
+last record that holds all of this one's values.
 
-Nearness counts the breaks between two places, and not the characters: a comma is little, a line's
-or sentence's end is more, and a blank line is much. In "Ann is 34. Bob is 34." that gives Bob the
-second 34. Where records run over several lines, the end of the record before may be nearer than
-this one's own end, so a value is also expected on the side of the anchor where it stood before.
+If that is not tight, we search. A record's values stand together, so we take its rarest value as
+the *anchor*, try each place of that, put the other values as near to it as they can be, and keep
+the tightest result. In "Ann is 34. Bob is 34." that gives Bob the second 34. Where records run over
+several lines, the end of the record before may be nearer than this one's own end, so a value is
+also expected on the side of the anchor where it stood before.
 """
 
 import math
 import re
 from bisect import bisect_left
-from functools import cached_property
-from itertools import accumulate, chain, islice, pairwise
+from dataclasses import replace
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from dripstone.evidence.claims import Claim, Group, words_of
+from dripstone.evidence.distances import LINE, Distances, form_of
 from dripstone.evidence.texts import Place, overlap
 
-_LINE = 100
-_WEIGHTS = {1: 200 * _LINE, 2: 1.5 * _LINE, 3: _LINE, 4: _LINE, 5: _LINE / 2, 6: 1}
-_BREAK = re.compile(
-    r"""(?=[\n.!?;,|\t\u3002\u3001])(?:
-        ([.!?]?\n\s*\n) | ([.!?]\n) | (\n)
-      | ( (?<!\b[A-Z]) (?<!\b[A-Z][a-z]) [.!?]\ +(?![a-z])  # but not after J. or Dr.
-          (?! (?<=\b\d\.\ ) \w+\.?\ \d | (?<=\ \d\d\.\ ) \w+\.?\ \d{4} | (?<=[A-Z]\w\w\.\ ) \d )
-        | \u3002 )  # nor within 5. März 2024 or Jan. 5
-      | (;\s) | ((?<!\d),|,(?!\d)|[;|\t\u3001]) )""",
-    re.VERBOSE,
-)
 _IN_A_CODE = re.compile(
     r"(?<=[0-9][/:.-])[0-9]|(?<=[A-Za-z])[0-9]+\b(?![.,][0-9])|[0-9]+[/:-][0-9]"
 )
@@ -37,7 +28,7 @@ _NEIGHBOURS = 3  # places of a value that are tried on each side of the anchor
 _SEARCHED_IN_FULL = 3  # records, before it is known how tight one can be
 _MOST_ANCHORS = 1000
 _MOST_LABELLED = 200
-_LONGEST_ROW = 500
+_ONE_SENTENCE = math.log1p(2 * LINE)
 
 
 class _Fit(NamedTuple):
@@ -53,49 +44,89 @@ class Placer:
     """Places the records of one answer in turn, and remembers which places they have taken."""
 
     def __init__(self, text: str) -> None:
-        self._text = text
+        self._text, self._distances = text, Distances(text)
         self.start_over()
 
     def start_over(self) -> None:
         self._owners: dict[int, Group] = {}  # by the start of a place
         self._layout: dict[tuple[str, ...], int] = {}  # where fields were in the last clear record
+        self._headings: set[tuple[str, ...]] = set()  # fields whose value stands above many records
+        self._in_order = 0  # it rises with each record that follows the last, and falls otherwise
         # For each kind of record, the looseness of those for which every place was tried.
         self._searched: dict[tuple[tuple[str, ...], int], list[float]] = {}
 
     def place(self, group: Group, after: int, is_item: bool) -> int:
-        """Prefers the first good place from the offset `after`. Returns where the record is."""
-        claims = [claim for claim in group.claims if claim.places]
+        """Prefers the first good place from the offset `after`. Returns where the record ends."""
+        claims, start = [claim for claim in group.claims if claim.places], after
         if is_item and claims:
-            after = self._place_record(group, claims, after)
+            start, after = self._place_record(group, claims, after)
             if not claims[0].is_recalled:
                 self._note_figures_of_like_lines(claims)
         for items in group.lists:
-            at = after
+            at = start
             for item in items:
                 at = self.place(item, at, is_item=True)
+            after = max(after, at)
         if claims and not is_item:  # last, so that a total is not put on a line of the same amount
-            self._place_record(group, claims, after)
+            self._place_record(group, claims, start, is_item=False)
             for claim in claims:
                 self._prefer_labelled(claim, claims)
         return after
 
-    def _place_record(self, group: Group, claims: list[Claim], after: int) -> int:
+    def _place_record(
+        self, group: Group, claims: list[Claim], after: int, is_item: bool = True
+    ) -> Place:
         owners = self._owners
-        if all(len(claim.places) == 1 for claim in claims):
-            fit = _Fit(0, [claim.places[0] for claim in claims], True)
+        core = [claim for claim in claims if claim.rule.field not in self._headings] or claims
+        if all(len(claim.places) == 1 for claim in core):
+            fit = _Fit(0, [claim.places[0] for claim in core], True)
         else:
-            fit = self._best_fit(claims, after)
-        for claim, place in zip(claims, fit.places, strict=True):
+            fit = self._best_fit(core, after, self._next_in_order(core, after) if is_item else None)
+        for claim, place in zip(core, fit.places, strict=True):
             claim.place = place
         if fit.is_clear:
-            self._layout |= {c.rule.field: at[0] for c, at in zip(claims, fit.places, strict=True)}
-        own = [start for start, _ in fit.places if start not in owners]
+            self._layout |= {c.rule.field: at[0] for c, at in zip(core, fit.places, strict=True)}
+        for claim in claims if len(core) < len(claims) else ():
+            claim.place = claim.place or self._heading_of(claim, fit.places)
+        own = [claim.place for claim in claims if claim.place and claim.place[0] not in owners]
         if len(own) < len(claims) and not claims[0].is_recalled:
             self._note_what_is_anothers(group, claims, own)
-        owners |= dict.fromkeys(own, group)
-        return min(own, default=after)
+            self._note_headings(claims, own)
+        owners |= dict.fromkeys((start for start, _ in own), group)
+        start, end = (min(own)[0], max(own)[1]) if own else (after, after)
+        self._in_order = min(max(self._in_order + (1 if end >= after else -2), -4), 4)
+        return start, end
 
-    def _best_fit(self, claims: list[Claim], after: int) -> _Fit:
+    def _note_headings(self, claims: list[Claim], own: list[Place]) -> None:
+        for claim in claims:
+            if claim.place and own and claim.place < min(own) and claim.kind != "number":
+                theirs = self._owners[claim.place[0]].claims
+                is_same_field = any(
+                    each.rule is claim.rule for each in theirs if each.place == claim.place
+                )
+                if is_same_field and not self._stands_with(claim.place, [*theirs, *claims]):
+                    self._headings.add(claim.rule.field)
+
+    def _heading_of(self, claim: Claim, record: list[Place]) -> Place:
+        """The last before the record's end, since a heading is about what follows it."""
+        end = self._distances.end_of_sentence(max(record)[1])
+        return claim.places[max(bisect_left(claim.places, (end, 0)) - 1, 0)]
+
+    def _next_in_order(self, claims: list[Claim], after: int) -> _Fit | None:
+        """The values as they are in the earliest stretch from `after` that has them all."""
+        firsts = [bisect_left(claim.places, (after, 0)) for claim in claims]
+        if any(at == len(claim.places) for claim, at in zip(claims, firsts, strict=True)):
+            return None
+        last = max(claim.places[at] for claim, at in zip(claims, firsts, strict=True))
+        end = self._distances.end_of_sentence(last[1])
+        within = [
+            replace(claim, places=claim.places[at : bisect_left(claim.places, (end, 0))])
+            for claim, at in zip(claims, firsts, strict=True)
+        ]
+        anchor = next(claim for claim in within if claim.places[0] == last)
+        return self._fit(within, anchor, last, has_sides=False)
+
+    def _best_fit(self, claims: list[Claim], after: int, in_order: _Fit | None) -> _Fit:
         def rarity(claim: Claim) -> tuple[bool, int, int]:
             (start, end), count = claim.places[0], len(claim.places)
             return count == 1 and start in self._owners, count, start - end
@@ -104,6 +135,13 @@ class Placer:
         best = None
         # A record as tight as any before it cannot be bettered, so answers in order are quick.
         good_enough = 0.01 + (searched[0] if len(searched) == _SEARCHED_IN_FULL else 0)
+        # In prose, one record takes a sentence and the next takes two.
+        slack = 0.01
+        if in_order and self._in_order >= 0:
+            start, end = min(in_order.places)[0], max(in_order.places)[1]
+            slack += _ONE_SENTENCE * self._distances.is_running_text(start, end)
+        if in_order and in_order.looseness <= good_enough + slack:
+            return in_order
         # The rarest value may be a heading that many records share, so the next is tried too.
         for anchor in sorted(claims, key=rarity)[:2]:
             places = anchor.places
@@ -119,9 +157,9 @@ class Placer:
                     best = fit
         assert best is not None
         searched[:] = sorted([*searched, best.looseness])[:_SEARCHED_IN_FULL]
-        return best
+        return in_order if in_order and in_order.looseness <= best.looseness + slack else best
 
-    def _fit(self, claims: list[Claim], anchor: Claim, at: Place) -> _Fit:
+    def _fit(self, claims: list[Claim], anchor: Claim, at: Place, has_sides: bool = True) -> _Fit:
         layout, chosen, is_clear = self._layout, [at], True
         looseness = math.log1p(self._surcharge(anchor, at, 0, 1))
         places, is_past_anchor = [], False
@@ -133,55 +171,45 @@ class Placer:
             follows, own, anchors = is_past_anchor, claim.rule.field, anchor.rule.field
             if own in layout and anchors in layout:
                 follows = layout[own] > layout[anchors]
-            cost, gap, place, has_rival = self._nearest(claim, at, follows, chosen, len(claims))
+            side = follows if has_sides or len(claim.places) > 1 else None
+            cost, gap, place, has_rival = self._nearest(claim, at, side, chosen, len(claims))
             looseness += math.log1p(cost) - math.log1p(gap)
             is_clear &= not has_rival
             chosen.append(place)
             places.append(place)
         # By logarithms, so that one far value does not outweigh the others.
-        looseness += sum(math.log1p(self._gap(*pair)) for pair in pairwise(sorted(places)))
-        return _Fit(looseness, places, is_clear)
+        looseness += sum(
+            math.log1p(self._distances.between(*pair)) for pair in pairwise(sorted(places))
+        )
+        return _Fit(looseness, places, is_clear and has_sides)
 
     def _nearest(
-        self, claim: Claim, anchor: Place, follows: bool, chosen: list[Place], size: int
+        self, claim: Claim, anchor: Place, follows: bool | None, chosen: list[Place], size: int
     ) -> tuple[float, float, Place, bool]:
         """Of the value's best occurrence: its cost, its gap, its place, and if it has a rival."""
         middle, size = bisect_left(claim.places, anchor), min(size, 12)
         options, gaps = [], [math.inf, math.inf]
         for place in claim.places[max(middle - _NEIGHBOURS, 0) : middle + _NEIGHBOURS]:
             is_after = place[0] > anchor[0]
-            cost = gap = self._gap(place, anchor)
+            cost = gap = self._distances.between(place, anchor)
             gaps[is_after] = min(gaps[is_after], gap)
-            if is_after != follows:
-                cost = cost * size + 0.5 if cost >= _LINE / 2 else cost + 0.5
+            if follows is not None and is_after != follows:
+                cost = cost * size + 0.5 if cost >= LINE / 2 else cost + 0.5
             cost += self._surcharge(claim, place, cost, size)
             if any(overlap(place, other) for other in chosen):
-                cost += 3 * _LINE * size
+                cost += 3 * LINE * size
             options.append((cost, abs(place[0] - anchor[0]), gap, place))
         cost, _, gap, place = min(options)
-        return cost, gap, place, min(gaps) >= _LINE and max(gaps) <= _LINE * size
+        return cost, gap, place, min(gaps) >= LINE and max(gaps) <= LINE * size
 
     def _surcharge(self, claim: Claim, place: Place, cost: float, size: int) -> float:
         """For a place that another record has, or that is a piece of a date or a code."""
         extra = 20 if claim.kind == "number" and _IN_A_CODE.match(self._text, place[0]) else 0
         if place[0] in self._owners:
-            return extra + (cost * size if cost >= _LINE else 40)
+            return extra + (cost * size if cost >= LINE else 40)
         return extra
 
-    def _gap(self, one: Place, other: Place) -> float:
-        offsets, depths = self._breaks
-        first, second = (one, other) if one < other else (other, one)
-        between = depths[bisect_left(offsets, second[0])] - depths[bisect_left(offsets, first[1])]
-        return max(between, 0)
-
-    @cached_property
-    def _breaks(self) -> tuple[list[int], list[float]]:
-        """Their offsets, and the weight of all those before each."""
-        breaks = [*_BREAK.finditer(self._text)]
-        weights = (_WEIGHTS[found.lastindex or 0] for found in breaks)
-        return [found.start() for found in breaks], [0, *accumulate(weights)]
-
-    def _note_what_is_anothers(self, group: Group, claims: list[Claim], own: list[int]) -> None:
+    def _note_what_is_anothers(self, group: Group, claims: list[Claim], own: list[Place]) -> None:
         """Records may share a heading, a name or a date. They do not share a figure that stands
         in the line of just one of them, and no record is only another over again."""
         for claim in claims:
@@ -202,7 +230,8 @@ class Placer:
         if text.find("\n", min(starts), max(starts)) < 0:
             return
         lines = [
-            (claim, _line_at(text, start)) for claim, start in zip(claims, starts, strict=True)
+            (claim, self._distances.line_at(start))
+            for claim, start in zip(claims, starts, strict=True)
         ]
         named = {line for claim, line in lines if claim.kind == "text"}
         forms = {form_of(text[slice(*line)]) for line in named}
@@ -217,7 +246,7 @@ class Placer:
     def _stands_with(self, place: Place, claims: list[Claim]) -> bool:
         """Whether another of these values is in the same line and sentence."""
         others = (each.place for each in claims if each.place and each.place != place)
-        return any(self._gap(place, other) < _LINE for other in others)
+        return any(self._distances.between(place, other) < LINE for other in others)
 
     def _prefer_labelled(self, claim: Claim, claims: list[Claim]) -> None:
         """A document's own fields lie far apart, so its total is the one that is called so."""
@@ -241,14 +270,3 @@ class Placer:
         after = self._text[place[1] : place[1] + 20].partition("\n")[0]
         is_named_after = {*words_of(after)[:1]} & {*words_of(claim.rule.field[-1])}
         return bool(is_named_after or self._labelling(claim, place)[0])
-
-
-def _line_at(text: str, offset: int) -> Place:
-    first, last = max(offset - _LONGEST_ROW, 0), min(offset + _LONGEST_ROW, len(text))
-    end = text.find("\n", offset, last)
-    return max(text.rfind("\n", first, offset) + 1, first), last if end < 0 else end
-
-
-def form_of(line: str) -> str:
-    """With "a" for each run of words, and 9 for each number."""
-    return re.sub(r"[^\W\d](?:[^\W\d]| (?=[^\W\d]))*", "a", re.sub(r"\d(?:[.,]?\d)*", "9", line))

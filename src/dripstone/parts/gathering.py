@@ -94,6 +94,7 @@ async def blocks_of(
         await drafts.aclose()
 
 
+_LOOK_BACK = 2000  # characters
 _NEIGHBOURS = 20  # items before a block, whose lines may reach into it
 
 
@@ -105,7 +106,11 @@ async def passed_over(
     with_tail: bool,
 ) -> list[Piece]:
     """The items that one question about the region's unclaimed rows adds to those `known`."""
-    if not (rows := skipped_in(region, [item.spans.values() for item in known], with_tail)):
+    # The items before the region show what its rows look like, even if it has none of its own.
+    earliest = min((item.start for item in known if item.spans), default=region.start)
+    wider = region._replace(start=max(min(earliest, region.start), region.start - _LOOK_BACK))
+    rows = skipped_in(wider, [item.spans.values() for item in known], with_tail, region.start)
+    if not rows:
         return []
     items = known
     for draft in await reader.read(rows, PASSED_OVER):

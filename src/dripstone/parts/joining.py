@@ -94,7 +94,7 @@ def _are_different(left: Piece, right: Piece, shared: int, start: int) -> bool:
         if int not in map(type, path) and span.end > start
         if (other := right.spans.get(path)) and not _overlap(span, other)
     ]
-    return 2 * len(apart) >= shared or any(spelling(a) != spelling(b) for a, b in apart)
+    return 2 * len(apart) > shared or any(spelling(a) != spelling(b) for a, b in apart)
 
 
 def _value_at(piece: Piece, path: Path) -> object:

@@ -4,13 +4,14 @@ import re
 from bisect import bisect_left
 from functools import cached_property
 
+from dripstone.evidence.distances import PARAGRAPH, form_of
 from dripstone.sources.source import Source
 from dripstone.sources.stretches import Stretch
 
 _LONGEST_HEADING, _LONGEST_OPENING, _LONGEST_HEADER = 100, 300, 2000
+_HEADING_WORDS = 5
 _HEADINGS = 2  # the latest, which are likely a section and its chapter
 _LONG_PARAGRAPH = 12  # lines. A record of several lines has fewer.
-_PARAGRAPH = re.compile(r"\S[^\n]*(?:\n[^\S\n]*\S[^\n]*)*")
 _PAGE_NUMBER = re.compile(r"\b(?:page|seite|p\.) ?\d|^\W*\d+\W*$|\d (?:of|von) \d", re.I).search
 _QUOTED = re.compile(r'"[^"\n]*"')
 _FIGURE = re.compile(r"(?<![^\W_])(?!(?:19|20)\d\d\s*$)\d").search
@@ -51,29 +52,28 @@ class Outline:
     @cached_property
     def _opening(self) -> tuple[int, int]:
         """The first paragraph if it is short, since a document's own date and name are there."""
-        first = _PARAGRAPH.search(self._text, 0, 10 * _LONGEST_OPENING)
+        first = PARAGRAPH.search(self._text, 0, 10 * _LONGEST_OPENING)
         return first.span() if first and len(first[0]) <= _LONGEST_OPENING else (0, 0)
 
     @cached_property
     def _marks(self) -> tuple[list[tuple[int, int]], dict[int, list[tuple[int, int]]]]:
         """The headings; and the tables' headers, by their number of columns."""
         reading, headings, headers = self._source.reading, set(), {}
+        seen: set[int] = set()  # the widths of the rows so far
         for number, page_start in zip(reading.numbers, reading.starts, strict=False):
             for table in reading.pages[number].tables:
                 if table.start < table.header_end <= table.start + _LONGEST_HEADER:
                     headers[page_start + table.start] = page_start + table.header_end
-        for paragraph in _PARAGRAPH.finditer(self._text):
+        for paragraph in PARAGRAPH.finditer(self._text):
             lines, start = paragraph[0].split("\n"), paragraph.start()
             widths = [len(cells_of(line)) for line in lines]
             for at, line in enumerate(lines):
-                end, starts_rows = start + len(line), widths[at + 1 : at + 2] > [1]
-                is_amid_rows = at > 0 and widths[at - 1] == widths[at]
-                if widths[at] == 1:
-                    is_first = not at and (len(lines) == 1 or len(lines) >= _LONG_PARAGRAPH)
-                    if _is_heading(line, is_first, starts_rows, lines[at + 1 : at + 2]):
-                        headings.add((start, end))
-                elif starts_rows and not is_amid_rows and _is_header(line):
+                end = start + len(line)
+                if widths[at] == 1 and _is_heading(lines, at, widths[at + 1 : at + 2] > [1]):
+                    headings.add((start, end))
+                elif widths[at] > 1 and _is_header(lines, widths, at, widths[at] not in seen):
                     headers.setdefault(start, end)
+                seen.add(widths[at])
                 start = end + 1
         by_width: dict[int, list[tuple[int, int]]] = {}
         for start, end in sorted(headers.items()):
@@ -82,13 +82,27 @@ class Outline:
         return sorted(headings), by_width
 
 
-def _is_heading(line: str, is_first: bool, starts_rows: bool, following: list[str]) -> bool:
+def _is_heading(lines: list[str], at: int, starts_rows: bool) -> bool:
+    line = lines[at].rstrip()
     if len(line) > _LONGEST_HEADING or _PAGE_NUMBER(line):
         return False
-    is_like_the_next = bool(_FIGURE(line)) and any(map(_FIGURE, following)) and not starts_rows
-    is_plain = not line.rstrip().endswith((".", ",", "!", "?")) and not is_like_the_next
-    return line.startswith("#") or (is_plain and (is_first or starts_rows))
+    if line.startswith("#"):
+        return True
+    if line.endswith((".", ",", "!", "?")):
+        return False
+    if starts_rows or len(lines) == 1:
+        return True
+    # The short first line of a long paragraph, unless it is one of many like it.
+    is_first = not at and len(lines) >= _LONG_PARAGRAPH and len(line.split()) <= _HEADING_WORDS
+    return is_first and form_of(line) not in map(form_of, lines[1 : 2 * _LONG_PARAGRAPH])
 
 
-def _is_header(line: str) -> bool:
-    return len(line) <= _LONGEST_HEADER and not any(map(_FIGURE, cells_of(line)))
+def _is_header(lines: list[str], widths: list[int], at: int, is_first: bool) -> bool:
+    """Names above figures; or else the first of its width, in a table that is all words."""
+    cells = cells_of(lines[at].strip("| "))
+    if len(lines[at]) > _LONGEST_HEADER or any(map(_FIGURE, cells)):
+        return False
+    # A heading, or Markdown's rule, may stand between it and the rows.
+    rows = [lines[n] for n in range(at + 1, min(at + 4, len(lines))) if widths[n] == widths[at]]
+    is_named = all(cell.strip() for cell in cells[1:])
+    return bool(rows) and (is_first or (is_named and any(map(_FIGURE, rows))))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
 
-from dripstone.evidence.placing import form_of
+from dripstone.evidence.distances import form_of
 from dripstone.parts.outline import cells_of
 from dripstone.parts.pieces import own_spans
 from dripstone.sources.span import Span
@@ -33,9 +33,10 @@ class _Line:
 
 
 def skipped_in(
-    region: Stretch, items: Sequence[Collection[Span]], with_tail: bool
+    region: Stretch, items: Sequence[Collection[Span]], with_tail: bool, since: int
 ) -> list[Stretch]:
-    """`items` has the spans of each. `with_tail` asks about a run that the model broke off."""
+    """`items` has the spans of each. `with_tail` asks about a run that the model broke off.
+    Lines before the offset `since` have been dealt with."""
     lines = _lines(region, items)
     firsts = [at for at, line in enumerate(lines) if line.rest is not None]
     if len(firsts) < FEWEST or all(line.is_claimed for line in lines):
@@ -54,7 +55,11 @@ def skipped_in(
         taken = [n for n, at in enumerate(run) if lines[at].is_claimed]
         broke_off = with_tail and len(taken) >= FEWEST and 2 * len(taken) > taken[-1]
         if 2 * len(taken) >= len(run) or broke_off:
-            found += [_record_at(lines, at, length) for at in run if not lines[at].is_claimed]
+            found += [
+                _record_at(lines, at, length)
+                for at in run
+                if not lines[at].is_claimed and lines[at].start >= since
+            ]
     # One free line of a record that has several is only a value that was placed elsewhere.
     records = (record for record in found if 2 * len(record) > length)
     return united(Stretch(region.source, each[0].start, each[-1].end) for each in records)

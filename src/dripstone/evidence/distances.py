@@ -1,0 +1,105 @@
+"""How far apart two places of a text are, by the breaks between them and not the characters.
+
+A comma is little, a line's or a sentence's end is more, and a blank line is much.
+"""
+
+import re
+from bisect import bisect_left
+from functools import cached_property
+from itertools import accumulate
+
+from dripstone.evidence.texts import Place
+
+LINE = 100
+_LONGEST_ROW = 500
+_BLANK, _WRAP = 1, 3  # groups of `_BREAK`
+_WEIGHTS = {1: 200 * LINE, 2: 1.5 * LINE, 3: LINE, 4: LINE, 5: LINE / 2, 6: 1}
+_BREAK = re.compile(
+    r"""(?=[\n.!?;,|\t\u3002\u3001])(?:
+        ([.!?]?\n\s*\n) | ([.!?]\n) | (\n)
+      | ( (?<!\b[A-Z]) (?<!\b[A-Z][a-z]) [.!?]\ +(?![a-z])  # but not after J. or Dr.
+          (?! (?<=\b\d\.\ ) \w+\.?\ \d | (?<=\ \d\d\.\ ) \w+\.?\ \d{4} | (?<=[A-Z]\w\w\.\ ) \d )
+        | \u3002 )  # nor within 5. März 2024 or Jan. 5
+      | (;\s) | ((?<!\d),|,(?!\d)|[;|\t\u3001]) )""",
+    re.VERBOSE,
+)
+PARAGRAPH = re.compile(r"\S[^\n]*(?:\n[^\S\n]*\S[^\n]*)*")
+_SENTENCE_END = re.compile(r"[a-z0-9)][.!?](?:\s|$)")
+_RUNNING_WORDS = re.compile(r" [a-z]+(?= [a-z])")
+
+
+class Distances:
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def between(self, one: Place, other: Place) -> float:
+        offsets, depths = self._breaks
+        first, second = (one, other) if one < other else (other, one)
+        between = depths[bisect_left(offsets, second[0])] - depths[bisect_left(offsets, first[1])]
+        return max(between, 0)
+
+    def end_of_sentence(self, offset: int) -> int:
+        """Or of the line, if that comes first."""
+        offsets, depths = self._breaks
+        at = bisect_left(offsets, offset)
+        while at < len(offsets) and depths[at + 1] - depths[at] < LINE:
+            at += 1
+        return offsets[at] if at < len(offsets) else len(self._text)
+
+    def is_running_text(self, start: int, end: int) -> bool:
+        """Whether no line ends between them, but where a paragraph is wrapped."""
+        at = self._text.find("\n", start, end)
+        starts, ends = self._wrapped
+        paragraph = bisect_left(ends, end)
+        return at < 0 or (paragraph < len(starts) and starts[paragraph] <= start)
+
+    def line_at(self, offset: int) -> Place:
+        text = self._text
+        first, last = max(offset - _LONGEST_ROW, 0), min(offset + _LONGEST_ROW, len(text))
+        end = text.find("\n", offset, last)
+        return max(text.rfind("\n", first, offset) + 1, first), last if end < 0 else end
+
+    @cached_property
+    def _wrapped(self) -> tuple[list[int], list[int]]:
+        """Where the paragraphs of wrapped prose start, and where they end."""
+        found = [each.span() for each in PARAGRAPH.finditer(self._text) if is_wrapped(each[0])]
+        return [start for start, _ in found], [end for _, end in found]
+
+    @cached_property
+    def _breaks(self) -> tuple[list[int], list[float]]:
+        """Their offsets, and the weight of all those before each."""
+        offsets, weights, has_prose = [], list[float](), bool(self._wrapped[0])
+        for found in _BREAK.finditer(self._text):
+            kind = found.lastindex or 0
+            if (
+                has_prose
+                and kind <= _WRAP
+                and kind != _BLANK
+                and self.is_running_text(*found.span())
+            ):
+                weights.append(LINE * (kind != _WRAP))
+            else:
+                weights.append(_WEIGHTS[kind])
+            offsets.append(found.start())
+        return offsets, [0, *accumulate(weights)]
+
+
+def is_wrapped(paragraph: str) -> bool:
+    """Whether its lines are sentences that end wherever the margin is, and not rows or entries."""
+    if "\n" not in paragraph or "|" in paragraph or "\t" in paragraph:
+        return False
+    *lines, _ = paragraph.split("\n")
+    width = max(map(len, lines))
+    full = sum(len(line) >= max(width - 20, 30) for line in lines)
+    ended = sum(line.endswith((".", "!", "?")) for line in lines)
+    return (
+        full >= 0.8 * len(lines)
+        and ended <= 0.6 * len(lines)
+        and 5 * len(_SENTENCE_END.findall(paragraph)) > len(lines)
+        and 2 * len(_RUNNING_WORDS.findall(paragraph)) >= len(lines)
+    )
+
+
+def form_of(line: str) -> str:
+    """With "a" for each run of words, and 9 for each number."""
+    return re.sub(r"[^\W\d](?:[^\W\d]| (?=[^\W\d]))*", "a", re.sub(r"\d(?:[.,]?\d)*", "9", line))
