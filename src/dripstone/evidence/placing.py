@@ -49,7 +49,8 @@ class Placer:
 
     def start_over(self) -> None:
         self._owners: dict[int, Group] = {}  # by the start of a place
-        self._layout: dict[tuple[str, ...], int] = {}  # where fields were in the last clear record
+        # For each list, where the fields were in its last clear record.
+        self._layouts: dict[tuple[str, ...], dict[tuple[str, ...], int]] = {}
         self._headings: set[tuple[str, ...]] = set()  # fields whose value stands above many records
         self._in_order = 0  # it rises with each record that follows the last, and falls otherwise
         # For each kind of record, the looseness of those for which every place was tried.
@@ -84,10 +85,16 @@ class Placer:
             fit = self._best_fit(core, after, self._next_in_order(core, after) if is_item else None)
         for claim, place in zip(core, fit.places, strict=True):
             claim.place = place
-        if fit.is_clear:
-            self._layout |= {c.rule.field: at[0] for c, at in zip(core, fit.places, strict=True)}
+        if fit.is_clear and len(core) >= len(
+            self._layouts.get(kind := core[0].rule.field[:-1], ())
+        ):
+            self._layouts[kind] = {
+                c.rule.field: at[0] for c, at in zip(core, fit.places, strict=True)
+            }
+        if is_item and len(core) > 2:
+            self._move_heading_above(core)
         for claim in claims if len(core) < len(claims) else ():
-            claim.place = claim.place or self._heading_of(claim, fit.places)
+            claim.place = claim.place or self._heading_of(claim, max(fit.places))
         own = [claim.place for claim in claims if claim.place and claim.place[0] not in owners]
         if len(own) < len(claims) and not claims[0].is_recalled:
             self._note_what_is_anothers(group, claims, own)
@@ -107,9 +114,21 @@ class Placer:
                 if is_same_field and not self._stands_with(claim.place, [*theirs, *claims]):
                     self._headings.add(claim.rule.field)
 
-    def _heading_of(self, claim: Claim, record: list[Place]) -> Place:
+    def _move_heading_above(self, claims: list[Claim]) -> None:
+        """A row's value that is not in the row cannot lie beyond the rows that follow it."""
+        *row, last = sorted((claim.place, at) for at, claim in enumerate(claims) if claim.place)
+        text, claim, end = self._text, claims[last[1]], row[-1][0][1]
+        if (
+            claim.places[0] < row[0][0]
+            and (row_end := text.find("\n", row[0][0][0], last[0][0])) >= end
+        ):
+            between = text[row_end : min(last[0][0], row_end + 500)].rpartition("\n")[0]
+            if sum(map(between.count, "|\t,")) >= len(row) - 1:
+                claim.place = self._heading_of(claim, row[-1][0])
+
+    def _heading_of(self, claim: Claim, last: Place) -> Place:
         """The last before the record's end, since a heading is about what follows it."""
-        end = self._distances.end_of_sentence(max(record)[1])
+        end = self._distances.end_of_sentence(last[1])
         return claim.places[max(bisect_left(claim.places, (end, 0)) - 1, 0)]
 
     def _next_in_order(self, claims: list[Claim], after: int) -> _Fit | None:
@@ -124,7 +143,8 @@ class Placer:
             for claim, at in zip(claims, firsts, strict=True)
         ]
         anchor = next(claim for claim in within if claim.places[0] == last)
-        return self._fit(within, anchor, last, has_sides=False)
+        is_prose = self._distances.is_running_text(min(c.places[0][0] for c in within), last[1])
+        return self._fit(within, anchor, last, has_sides=not is_prose)._replace(is_clear=False)
 
     def _best_fit(self, claims: list[Claim], after: int, in_order: _Fit | None) -> _Fit:
         def rarity(claim: Claim) -> tuple[bool, int, int]:
@@ -160,7 +180,7 @@ class Placer:
         return in_order if in_order and in_order.looseness <= best.looseness + slack else best
 
     def _fit(self, claims: list[Claim], anchor: Claim, at: Place, has_sides: bool = True) -> _Fit:
-        layout, chosen, is_clear = self._layout, [at], True
+        layout, chosen, is_clear = self._layouts.get(claims[0].rule.field[:-1], {}), [at], True
         looseness = math.log1p(self._surcharge(anchor, at, 0, 1))
         places, is_past_anchor = [], False
         for claim in claims:
@@ -181,7 +201,7 @@ class Placer:
         looseness += sum(
             math.log1p(self._distances.between(*pair)) for pair in pairwise(sorted(places))
         )
-        return _Fit(looseness, places, is_clear and has_sides)
+        return _Fit(looseness, places, is_clear)
 
     def _nearest(
         self, claim: Claim, anchor: Place, follows: bool | None, chosen: list[Place], size: int
@@ -227,7 +247,7 @@ class Placer:
     def _note_figures_of_like_lines(self, claims: list[Claim]) -> None:
         """In "Tea 2.50", "Cake 4.00", tea is not 4.00, whether or not cake is in the answer."""
         text, starts = self._text, [claim.place[0] for claim in claims if claim.place]
-        if text.find("\n", min(starts), max(starts)) < 0:
+        if self._distances.is_running_text(min(starts), max(starts)):
             return
         lines = [
             (claim, self._distances.line_at(start))

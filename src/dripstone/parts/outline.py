@@ -100,7 +100,9 @@ def _is_heading(lines: list[str], at: int, starts_rows: bool) -> bool:
 def _is_header(lines: list[str], widths: list[int], at: int, is_first: bool) -> bool:
     """Names above figures; or else the first of its width, in a table that is all words."""
     cells = cells_of(lines[at].strip("| "))
-    if len(lines[at]) > _LONGEST_HEADER or any(map(_FIGURE, cells)):
+    is_amid_rows = at > 0 and widths[at - 1] == widths[at]
+    has_figures = re.search(r"\d", lines[at]) if is_amid_rows else any(map(_FIGURE, cells))
+    if len(lines[at]) > _LONGEST_HEADER or has_figures:
         return False
     # A heading, or Markdown's rule, may stand between it and the rows.
     rows = [lines[n] for n in range(at + 1, min(at + 4, len(lines))) if widths[n] == widths[at]]
