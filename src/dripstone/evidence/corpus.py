@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
 from itertools import accumulate, chain
@@ -74,11 +74,11 @@ class Corpus:
         return self._listed[order]
 
     def may_be_a_piece(self, value: Json) -> bool:
-        return number_key(value) in self._numbers
+        return number_key(value) in self._pieces
 
     def pieces(self, value: Json, others: set[str]) -> list[Place]:
         """Where a number is part of what might be one longer number, but for the `others`."""
-        readings = self._numbers.get(number_key(value), ())
+        readings = self._pieces.get(number_key(value), ())
         return sorted(each[:2] for each in readings if each.needs and each.needs & others)
 
     def _search(self, kind: Kind, value: Json, order: Order | None) -> list[Place]:
@@ -128,10 +128,11 @@ class Corpus:
 
     @cached_property
     def _numbers(self) -> dict[str, list[Number]]:
-        index = defaultdict(list)
-        for number in numbers_in(self.plain):
-            index[number.key].append(number)
-        return index
+        return _by_key(numbers_in(self.plain, with_pieces=False))
+
+    @cached_property
+    def _pieces(self) -> dict[str, list[Number]]:
+        return _by_key(each for each in numbers_in(self.plain) if each.needs)
 
     @cached_property
     def _dates(self) -> dict[tuple[int, int], list[Date]]:
@@ -146,6 +147,13 @@ class Corpus:
         for time in times_in(self.plain):
             index[time.hour, time.minute].append(time)
         return index
+
+
+def _by_key(numbers: Iterable[Number]) -> dict[str, list[Number]]:
+    index = defaultdict(list)
+    for number in numbers:
+        index[number.key].append(number)
+    return index
 
 
 def number_key(value: Json) -> str:

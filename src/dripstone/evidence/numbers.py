@@ -79,8 +79,9 @@ def _key(whole: str, fraction: str = "") -> str:
     return f"{whole}.{fraction}" if fraction else whole
 
 
-def numbers_in(text: str) -> Iterator[Number]:
-    """In no particular order. `text` has plain digits."""
+def numbers_in(text: str, with_pieces: bool = True) -> Iterator[Number]:
+    """In no particular order. `text` has plain digits. Pieces are slow, and seldom needed."""
+    may_be_csv = _IN_A_CSV_ROW(text)
     for found in _NUMBER.finditer(text):
         start, end = found.span(1)
         keys = _readings(found[1])
@@ -94,7 +95,7 @@ def numbers_in(text: str) -> Iterator[Number]:
             yield from _signed(text, start, end, keys)
         else:
             yield from _with_suffix(text, found, keys)
-        if keys and ("," in found[1] or " " in found[1]):
+        if keys and (" " in found[1] or ("," in found[1] and (with_pieces or may_be_csv))):
             yield from _pieces(text, start, end)
     for found in _FRACTION.finditer(text) if "/" in text else ():
         fraction = Decimal(found[2]) / int(found[3])

@@ -24,9 +24,12 @@ from dripstone.evidence.texts import Place, overlap
 _IN_A_CODE = re.compile(
     r"(?<=[0-9][/:.-])[0-9]|(?<=[A-Za-z])[0-9]+\b(?![.,][0-9])|[0-9]+[/:-][0-9]"
 )
+_DIGIT = re.compile(r"\d").search
 _NEIGHBOURS = 3  # places of a value that are tried on each side of the anchor
 _SEARCHED_IN_FULL = 3  # records, before it is known how tight one can be
+_SURELY_IN_ORDER = 4  # records
 _MOST_ANCHORS = 1000
+_LONGEST_RECORD = 2000  # characters, for the shortcut
 _MOST_LABELLED = 200
 _ONE_SENTENCE = math.log1p(2 * LINE)
 
@@ -53,6 +56,7 @@ class Placer:
         self._layouts: dict[tuple[str, ...], dict[tuple[str, ...], int]] = {}
         self._headings: set[tuple[str, ...]] = set()  # fields whose value stands above many records
         self._in_order = 0  # it rises with each record that follows the last, and falls otherwise
+        self._last_length = self._last_lines = 0  # of the last record
         # For each kind of record, the looseness of those for which every place was tried.
         self._searched: dict[tuple[tuple[str, ...], int], list[float]] = {}
 
@@ -81,6 +85,8 @@ class Placer:
         core = [claim for claim in claims if claim.rule.field not in self._headings] or claims
         if all(len(claim.places) == 1 for claim in core):
             fit = _Fit(0, [claim.places[0] for claim in core], True)
+        elif is_item and (plain := self._plainly_next(core, after)):
+            fit = plain
         else:
             fit = self._best_fit(core, after, self._next_in_order(core, after) if is_item else None)
         for claim, place in zip(core, fit.places, strict=True):
@@ -101,7 +107,12 @@ class Placer:
             self._note_headings(claims, own)
         owners |= dict.fromkeys((start for start, _ in own), group)
         start, end = (min(own)[0], max(own)[1]) if own else (after, after)
-        self._in_order = min(max(self._in_order + (1 if end >= after else -2), -4), 4)
+        self._in_order = min(
+            max(self._in_order + (1 if end >= after else -2), -_SURELY_IN_ORDER), _SURELY_IN_ORDER
+        )
+        first, last = min(fit.places)[0], max(fit.places)[1]
+        self._last_length = min(last - first, _LONGEST_RECORD)
+        self._last_lines = self._text.count("\n", first, first + self._last_length)
         return start, end
 
     def _note_headings(self, claims: list[Claim], own: list[Place]) -> None:
@@ -130,6 +141,25 @@ class Placer:
         """The last before the record's end, since a heading is about what follows it."""
         end = self._distances.end_of_sentence(last[1])
         return claim.places[max(bisect_left(claim.places, (end, 0)) - 1, 0)]
+
+    def _plainly_next(self, claims: list[Claim], after: int) -> _Fit | None:
+        """A shortcut for the usual case: the records so far are in order, and the next places of
+        the values make one on as many lines as the last, with no value in it twice."""
+        if self._in_order < _SURELY_IN_ORDER:
+            return None
+        nexts = [c.places[(at := bisect_left(c.places, (after, 0))) : at + 2] for c in claims]
+        if not all(nexts):
+            return None
+        text, places = self._text, [each[0] for each in nexts]
+        start, end = min(places)[0], max(places)[1]
+        if text.count("\n", start, end) != self._last_lines or end - start > 2 * self._last_length:
+            return None
+        line_end = self._distances.line_at(end)[1]
+        is_plain = all(len(each) == 1 or each[1][0] > line_end for each in nexts)
+        is_apart = all(
+            a[1] <= b[0] and a[0] not in self._owners for a, b in pairwise(sorted(places))
+        )
+        return _Fit(0, places, False) if is_plain and is_apart else None
 
     def _next_in_order(self, claims: list[Claim], after: int) -> _Fit | None:
         """The values as they are in the earliest stretch from `after` that has them all."""
@@ -254,7 +284,8 @@ class Placer:
             for claim, start in zip(claims, starts, strict=True)
         ]
         named = {line for claim, line in lines if claim.kind == "text"}
-        forms = {form_of(text[slice(*line)]) for line in named}
+        if not (forms := {form_of(text[slice(*at)]) for at in named if _DIGIT(text, *at)}):
+            return
         figured = {line for claim, line in lines if claim.kind != "text"}
         for claim, line in lines:
             if claim.kind == "number" and line not in named:

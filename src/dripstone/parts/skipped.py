@@ -14,7 +14,7 @@ from dripstone.sources.span import Span
 from dripstone.sources.stretches import Stretch, united
 
 FEWEST = 4  # records, from which it can be told what their lines look like
-_LINE = re.compile(r"[^\n]*\S[^\n]*")
+_LINE = re.compile(r"^[^\S\n]*\S.*", re.MULTILINE)
 _WORDS = re.compile(r"[^\W\d_]+").findall
 _HAS_DIGIT = re.compile(r"\d").search
 _SUM = re.compile(
