@@ -70,7 +70,7 @@ def main(pdf, rows, cache):
     # A reply is passed on only once it is whole, so a slow one would look like a stall.
     limits = Limits(first_output_timeout=3600)
     options = {"provider": provider, "output_model": Notice, "limits": limits}
-    with patch("dripstone.parts.gathering.skipped_in", return_value=[]):
+    with patch("dripstone.parts.recovering.skipped_in", return_value=[]):
         report("Without the question", Agent(model, **options), pdf, truth)
     report("With it", Agent(model, **options), pdf, truth)
 

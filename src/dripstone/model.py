@@ -45,6 +45,8 @@ class Capabilities:
     document_urls: bool = True
     prefers_documents: bool = True
     """A `Source` that is a PDF goes to it whole, and not as text."""
+    list_part_size: int | None = None
+    """The most characters of a source from which it can list records well, if that is few."""
     max_image_bytes: int = 20 * MIB
     max_media_bytes: int = 37 * MIB
     """All images and documents of one request, before base64 adds a third."""

@@ -60,7 +60,7 @@ class Conversation:
     @property
     def first_own(self) -> Stretch | None:
         """In a part: where its own text begins, after the headings that it is given."""
-        return self._excerpts[0].own[0] if self._excerpts else None
+        return next((each.own[0] for each in self._excerpts or () if each.own), None)
 
     def showing(
         self, shown: Sequence[Stretch], own: Sequence[Stretch], note: str
@@ -70,8 +70,8 @@ class Conversation:
         for part in self._parts:
             if not isinstance(part, Source):
                 parts.append(part)
-            elif part not in excerpts and (ours := [each for each in own if each.source is part]):
-                excerpts[part] = Excerpt(part, [s for s in shown if s.source is part], ours)
+            elif part not in excerpts and (ours := [each for each in shown if each.source is part]):
+                excerpts[part] = Excerpt(part, ours, [each for each in own if each.source is part])
                 parts += [note, excerpts[part]] if len(excerpts) == 1 else [excerpts[part]]
         other._prompt = other._parts = tuple(parts)
         other._excerpts, other._made = [*excerpts.values()], None

@@ -153,7 +153,7 @@ class Job:
         """None unless the document is to be split before any call is made."""
         gate = with_shared_pace(self.prepared, self.options).gate
         assert gate is not None
-        return part_size(self.prepared, conversation, gate.width)
+        return part_size(self.prepared, conversation, gate.width, self.options.many)
 
     def keep(self, file: IO[str], complete: bool) -> None:
         target, partial = self.destination.keep(file, complete), self.destination.partial

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 from dripstone.attempts import Path
 from dripstone.evidence.dates import Order, stated_order
 from dripstone.evidence.texts import Place
-from dripstone.output.shapes import Field, Record, Scalar, Shape
+from dripstone.output.shapes import Array, Field, Map, Record, Scalar, Shape
 from dripstone.parsing.values import Json, members, spelling
 
 Kind: TypeAlias = Literal["text", "number", "date", "time"]
@@ -160,3 +160,26 @@ def kind_of(value: Json, shape: Shape) -> Kind | None:
         if ISO_TIME.fullmatch(value):
             return "time"
     return "text" if value.strip() else None
+
+
+def may_have_places(
+    shape: Shape | None, in_list: bool, seen: frozenset[Shape] = frozenset()
+) -> bool:
+    """Whether any value inside a list of this type would need evidence."""
+    if shape is None or shape in seen or shape.mark == "inferred":
+        return False
+    seen |= {shape}
+    for arm in shape.choices:
+        if type(arm) is Record:
+            inner = [(each.shape, in_list) for each in arm.fields.values()]
+        elif type(arm) is Array:
+            inner = [(each, True) for each in arm.positions]
+        elif type(arm) is Map:
+            inner = [(arm.child(""), in_list)]
+        elif type(arm) is Shape or (in_list and arm.inner["type"] not in _CHOICES):
+            return True
+        else:
+            continue
+        if any(may_have_places(each, is_inside, seen) for each, is_inside in inner):
+            return True
+    return False

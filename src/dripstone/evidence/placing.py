@@ -48,6 +48,7 @@ class Placer:
 
     def __init__(self, text: str) -> None:
         self._text, self._distances = text, Distances(text)
+        self._columns: dict[tuple[str, Place, int], list[Place]] = {}
         self.start_over()
 
     def start_over(self) -> None:
@@ -83,6 +84,8 @@ class Placer:
     ) -> Place:
         owners = self._owners
         core = [claim for claim in claims if claim.rule.field not in self._headings] or claims
+        if is_item and len(core) == 1 and len(core[0].places) > 1 and core[0].rule.field:
+            core[0].places = self._in_its_column(core[0])
         if all(len(claim.places) == 1 for claim in core):
             fit = _Fit(0, [claim.places[0] for claim in core], True)
         elif is_item and (plain := self._plainly_next(core, after)):
@@ -114,6 +117,22 @@ class Placer:
         self._last_length = min(last - first, _LONGEST_RECORD)
         self._last_lines = self._text.count("\n", first, first + self._last_length)
         return start, end
+
+    def _in_its_column(self, claim: Claim) -> list[Place]:
+        """With no other value to go by, a sender is not put among the receivers."""
+        key = claim.rule.field[-1], claim.places[0], len(claim.places)
+        if key not in self._columns:
+            name, text = "\\W*".join(words_of(claim.rule.field[-1])), self._text
+            header = re.search(rf"(?im)(?:^|\| ){name}(?= \||$)", text) if "|" in text else None
+            column = header and self._column_at(header.end())
+            places = (
+                [at for at in claim.places if self._column_at(at[0]) == column] if header else []
+            )
+            self._columns[key] = places or claim.places
+        return self._columns[key]
+
+    def _column_at(self, offset: int) -> int:
+        return self._text.count("|", self._distances.line_at(offset)[0], offset)
 
     def _note_headings(self, claims: list[Claim], own: list[Place]) -> None:
         for claim in claims:

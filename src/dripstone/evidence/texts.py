@@ -171,6 +171,11 @@ def _occurrences(text: str, value: str) -> Iterator[int]:
         at = text.find(value, at + 1)
 
 
+def identity_of(text: str) -> str:
+    """Equal for texts that differ only in case, accents, spacing and idle punctuation."""
+    return f"{skeleton(text)}{_telling_marks(text)}" if skeleton(text) else text
+
+
 def _means_the_same(value: str, written: str) -> bool:
     """Given that their skeletons are equal."""
     if value.isdecimal():

@@ -16,6 +16,7 @@ from dripstone.errors import (
     RefusalError,
     TruncatedError,
 )
+from dripstone.evidence.claims import may_have_places
 from dripstone.evidence.examiner import Quotation
 from dripstone.journal.parts import PartJournal
 from dripstone.parts.outline import Outline
@@ -30,6 +31,7 @@ from dripstone.streams.stream import Stream
 
 TOO_MUCH = (PromptTooLongError, TruncatedError)
 """What a smaller part may cure."""
+_LONGEST_COMPANION = 1000  # characters
 MOST_FAILURES = 3  # parts, after which the fault is taken to lie with all of them
 
 
@@ -51,6 +53,10 @@ class Asker:
         assert options.gate is not None and prepared.output is not None
         self.prepared, self.conversation, self.options = prepared, conversation, options
         self.gate, self.journal, self.shape = options.gate, journal, prepared.output.shape
+        self.overlaps = not (self.shape.traits.has_lists or options.many) or may_have_places(
+            self.shape, options.many
+        )
+        """Items that can have no place could not be told apart, so no text is shown twice."""
         self.attempts: list[Attempt] = []
         self.usage = Usage()
         self.quotations: list[Quotation] = []
@@ -65,7 +71,12 @@ class Asker:
         for source, start, _ in own:
             if source not in self._outlines:
                 self._outlines[source] = Outline(source)
-            shown += self._outlines[source].before(start)
+            shown += self._outlines[source].before(start, only_headers=not self.overlaps)
+        # A short source beside a long one, such as a note on its units, may bear on every part.
+        wholes = self.conversation.stretches if self.overlaps else ()
+        shown += (
+            w for w in wholes if w.size <= _LONGEST_COMPANION and w.source is not own[0].source
+        )
         return self.conversation.showing(united(shown), own, note)
 
     async def finish(self, run: Run) -> Any:

@@ -1,14 +1,15 @@
 """Makes one object of several views of it: of a source's parts, or of the mentions of one thing."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
 from dripstone.attempts import Path, clip, dotted
 from dripstone.corrections.sites import site_at
 from dripstone.errors import InvalidOutputError
-from dripstone.evidence.claims import kind_of
-from dripstone.evidence.texts import skeleton
+from dripstone.evidence.claims import kind_of, words_of
+from dripstone.evidence.texts import identity_of
 from dripstone.parsing.values import Json, is_empty, spelling
 from dripstone.parts.asking import Asker
 from dripstone.parts.cutting import around
@@ -22,8 +23,8 @@ _MARGIN = 80
 
 def meaning(value: Json) -> str:
     """Equal for two spellings of one value."""
-    is_words = type(value) is str and not any(map(str.isdigit, value))
-    return (skeleton(value) or value) if is_words else spelling(value)
+    is_words = type(value) is str and any(map(str.isalpha, value))
+    return identity_of(value) if is_words else spelling(value)
 
 
 class Views:
@@ -32,22 +33,40 @@ class Views:
         self.lists: dict[Path, list[Piece]] = {}
         self._values: dict[Path, dict[str, list[Piece]]] = defaultdict(dict)
         self._blanks: dict[Path, Piece] = {}
-        self._somewhere: Stretch | None = None
+        self._origins: dict[Piece, Stretch] = {}
+        self._has_repeats: set[Path] = set()
+        self._names_things_once: set[Path] = set()
 
-    def add(self, members: Members, where: Stretch) -> None:
-        self._somewhere = self._somewhere or where
+    def add(self, members: Members, where: Stretch, as_given: Members | None = None) -> None:
+        """`as_given` is the same before its lists were joined to those of other parts."""
         for path, items in members.lists.items():
             self.lists.setdefault(path, []).extend(items)
+        for path, items in (as_given or members).lists.items():
+            if names := [item for item in items if type(item.data) is str]:
+                self._note_how_it_lists(path, names, where)
         for path, value in members.plain.items():
             if is_empty(value.data):
                 self._blanks.setdefault(path, value)
             else:
                 self._values[path].setdefault(meaning(value.data), []).append(value)
+                self._origins[value] = where
+
+    def _note_how_it_lists(self, path: Path, names: list[Piece], where: Stretch) -> None:
+        """A model gives a contract's parties or a text's topics once, however often they occur."""
+        if len({meaning(each.data) for each in names}) < len(names):
+            self._has_repeats.add(path)
+        elif path not in self._names_things_once:
+            text, spans = where.text, (each.spans.get(()) for each in names)
+            if any(span is None or text.count(span.text) > 1 for span in spans):
+                self._names_things_once.add(path)
 
     async def as_one(self) -> Piece:
         """Values that agree are taken, and all conflicts are settled by one call."""
         plain = {path: _best(next(iter(each.values()))) for path, each in self._values.items()}
-        lists = {path: _without_unplaced_repeats(items) for path, items in self.lists.items()}
+        distinct = self._names_things_once - self._has_repeats
+        lists = {
+            p: each_name_once(items) if p in distinct else items for p, items in self.lists.items()
+        }
         first = put_together(Members(plain, lists)).data
         conflicts = {}
         for path in plain:
@@ -81,11 +100,11 @@ class Views:
         return [*map(_best, groups)]
 
     async def _settled(self, conflicts: dict[Path, list[Piece]], data: Json) -> dict[Path, Piece]:
-        assert self._somewhere is not None
-        spans = [s for rivals in conflicts.values() for each in rivals for s in each.spans.values()]
-        passages = united(around(Stretch(s.source, s.start, s.end), _MARGIN) for s in spans)
-        opening = self._somewhere._replace(
-            end=min(self._somewhere.start + 200, self._somewhere.end)
+        passages = united(
+            passage
+            for path, rivals in conflicts.items()
+            for each in rivals
+            for passage in self._passages_of(each, path, len(rivals) * len(conflicts))
         )
         listed = "\n".join(
             f"- {dotted(path) or 'the answer'}: {_listed(rivals)}"
@@ -95,7 +114,7 @@ class Views:
             f"The parts of a long document disagree:\n{listed}\nFrom these passages, give one "
             "answer with just those values, as they are true of the whole."
         )
-        members = (await self._reader.read_once(passages or [opening], note)).members
+        members = (await self._reader.read_once(passages, note)).members
         if self._asker.options.many:
             items = members.lists.get((), [])
             members = taken_apart(items[0], self._asker.shape) if len(items) == 1 else Members()
@@ -113,6 +132,22 @@ class Views:
             settled[path] = next(same, chosen)
         return settled
 
+    def _passages_of(self, value: Piece, path: Path, count: int) -> list[Stretch]:
+        """For a choice or a boolean, which has no place: where its part speaks of the field, or
+        else as much of that part as leaves room for `count` of them."""
+        if spans := value.spans.values():
+            return [around(Stretch(span.source, span.start, span.end), _MARGIN) for span in spans]
+        part = self._origins[value]
+        words = [word for word in words_of(dotted(path)) if len(word) > 3]
+        found = re.finditer("|".join(words) or "(?!)", part.text, re.IGNORECASE)
+        mentions = [
+            part._replace(start=part.start + f.start(), end=part.start + f.end()) for f in found
+        ]
+        if mentions:
+            return [around(each, _MARGIN) for each in (*mentions[:2], *mentions[-2:])]
+        half = min(self._reader.size // (2 * count), part.size)
+        return [part._replace(end=part.start + half), part._replace(start=part.end - half)]
+
 
 def _best(equals: list[Piece]) -> Piece:
     return next((each for each in equals if each.spans), equals[0])
@@ -122,7 +157,6 @@ def _listed(rivals: Iterable[Piece]) -> str:
     return " or ".join(clip(json.dumps(each.data, ensure_ascii=False), 600) for each in rivals)
 
 
-def _without_unplaced_repeats(items: list[Piece]) -> list[Piece]:
-    """Such as a topic that several parts have inferred."""
+def each_name_once(items: list[Piece]) -> list[Piece]:
     firsts = {meaning(each.data): each for each in reversed(items) if type(each.data) is str}
-    return [i for i in items if i.spans or type(i.data) is not str or firsts[meaning(i.data)] is i]
+    return [i for i in items if type(i.data) is not str or firsts[meaning(i.data)] is i]

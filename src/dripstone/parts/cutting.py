@@ -8,6 +8,7 @@ from dripstone.sources.stretches import Stretch
 LONGEST_UNSPLIT = 40_000  # characters. Up to here, one call sees more than two would.
 _USUAL = range(4_000, 12_001)  # less repeats the instructions too often; more loses rows
 _OVERLAP = range(300, 1_501)
+_LONGEST_LINE = 1000
 _BOUNDARIES = [re.compile(each) for each in (r"\n\s*\n", r"\n", r"[.!?] +|\u3002", r"\s")]
 
 
@@ -23,21 +24,21 @@ def overlap_for(size: int) -> int:
     return min(max(size // 14, _OVERLAP[0]), _OVERLAP[-1], size // 3)
 
 
-def first_part(rest: Stretch, size: int) -> tuple[Stretch, Stretch | None]:
+def first_part(rest: Stretch, size: int, overlaps: bool = True) -> tuple[Stretch, Stretch | None]:
     """A part of at most `size` characters, and what remains, which begins before that ends."""
     if rest.size <= size:
         return rest, None
     text, limit = rest.source.reading.text, rest.start + size
     overlap = overlap_for(size)
     end = _boundary(text, limit, max(size // 12, min(200, size // 4)))
-    start = _boundary(text, end - overlap, min(overlap // 2 + 100, size // 4))
+    start = _boundary(text, end - overlap, min(overlap // 2 + 100, size // 4)) if overlaps else end
     return rest._replace(end=end), rest._replace(start=max(start, rest.start + 1))
 
 
-def parts_of(stretch: Stretch, size: int) -> list[Stretch]:
+def parts_of(stretch: Stretch, size: int, overlaps: bool = True) -> list[Stretch]:
     parts, rest = [], stretch if stretch.size else None
     while rest:
-        part, rest = first_part(rest, size)
+        part, rest = first_part(rest, size, overlaps)
         parts.append(part)
     return parts
 
@@ -57,4 +58,14 @@ def around(stretch: Stretch, margin: int) -> Stretch:
     return stretch._replace(
         start=_boundary(text, start, min(start, margin)) if start > 0 else 0,
         end=_boundary(text, end + margin, margin) if end + margin < len(text) else len(text),
+    )
+
+
+def lines_of(stretch: Stretch) -> Stretch:
+    """Widened to whole lines, unless those are very long."""
+    text, start, end = stretch.source.reading.text, stretch.start, stretch.end
+    first, last = max(start - _LONGEST_LINE, 0), min(end + _LONGEST_LINE, len(text))
+    after = text.find("\n", end, last)
+    return Stretch(
+        stretch.source, text.rfind("\n", first, start) + 1 or first, last if after < 0 else after
     )

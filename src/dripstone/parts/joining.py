@@ -10,28 +10,47 @@ from dripstone.parts.pieces import Members, Piece, in_order, put_together, taken
 from dripstone.sources.span import Span
 from dripstone.sources.stretches import Stretch
 
-_NEAR_THE_CUT = 8  # items, among which those with no place are compared by value
-
 
 class Seam:
     """Joins one list across parts. It holds back the items that a later part may see too."""
 
     def __init__(self, item: Shape | None) -> None:
-        self._item = item
+        self._item, self._reach = item, 0
         self.pending: list[Piece] = []
 
     def add(self, items: list[Piece], part: Stretch, settled: int | None) -> list[Piece]:
         """The items that are now final. No later part begins before `settled`, if there is one."""
-        items, count = joined(self.pending, items, part, self._item), None
+        per_character = len(items) / max(part.size, 1)
+        if self.pending and self._reach > part.start:
+            items = _without_repeats(
+                self.pending, items, (self._reach - part.start) * per_character
+            )
+        items, count = joined(self.pending, items, part, self._item), len(items) + len(self.pending)
+        self._reach = 0 if settled is None else max(self._reach, part.end)
         if settled is not None:
-            unplaced_from = len(items) - _NEAR_THE_CUT
+            # The last always waits, since it may be the first half of a long record.
+            unplaced_from = len(items) - 2 * (part.end - settled) * per_character - 1
             is_open = (
-                item.end > settled or (not item.spans and at >= unplaced_from)
+                item.end > settled
+                or at >= (len(items) - 1 if item.has_own_place else unplaced_from)
                 for at, item in enumerate(items)
             )
-            count = next((at for at, held in enumerate(is_open) if held), None)
-        done, self.pending = (items, []) if count is None else (items[:count], items[count:])
+            count = next((at for at, held in enumerate(is_open) if held), count)
+        done, self.pending = items[:count], items[count:]
         return done
+
+
+def _without_repeats(left: list[Piece], right: list[Piece], expected: float) -> list[Piece]:
+    """Items with no place of their own can be known only by value: the last few of one part are the
+    first few of the next. Where several counts fit, the size of the overlap says which it is."""
+    tail, head = ([each for each in side if not each.has_own_place] for side in (left, right))
+    fitting = (
+        count
+        for count in range(1, min(len(tail), len(head)) + 1)
+        if all(a.data == b.data for a, b in zip(tail[-count:], head, strict=False))
+    )
+    repeats = {*head[: min(fitting, key=lambda count: abs(count - expected), default=0)]}
+    return [each for each in right if each not in repeats]
 
 
 def joined(
@@ -46,7 +65,7 @@ def joined(
         return right
     rest, items = dict(enumerate(right)), dict(enumerate(left))
     unmatched = set(items)
-    for _, at, other in sorted(_matches(left, right, part.start)):
+    for _, at, other in sorted(_matches(left, right, part)):
         if at in unmatched and other in rest:
             unmatched.remove(at)
             seen = rest.pop(other)
@@ -54,34 +73,36 @@ def joined(
     return sorted([*items.values(), *rest.values()], key=lambda each: each.start)
 
 
-def _matches(left: list[Piece], right: list[Piece], start: int) -> Iterator[tuple[int, int, int]]:
+def _matches(
+    left: list[Piece], right: list[Piece], part: Stretch
+) -> Iterator[tuple[int, int, int]]:
     """Pairs that may be one record, each after a rank that is lower for a better match."""
     holders = defaultdict(list)
     for at, piece in enumerate(left):
-        for place in _places(piece, start):
+        for place in _places(piece, part) if piece.has_own_place else ():
             holders[place].append(at)
     reach = max(piece.end for piece in left)
     for other, piece in enumerate(right):
-        if not piece.spans and other < _NEAR_THE_CUT:
-            equal = (
-                at for at, each in enumerate(left) if not each.spans and each.data == piece.data
-            )
-            yield from ((0, at, other) for at in equal)
-        elif any(start <= span.start <= reach for span in piece.spans.values()):
-            places = _places(piece, start)
+        if piece.has_own_place and any(span.start <= reach for span in piece.spans.values()):
+            places = _places(piece, part)
             for at in {at for place in places for at in holders.get(place, ())}:
-                shared = len(places & _places(left[at], start))
-                if not _are_different(left[at], piece, shared, start):
+                shared = len(places & _places(left[at], part))
+                if not _are_different(left[at], piece, shared, part.start):
                     yield -shared, at, other
+    # The start of a long record may have been shown to the later part as a heading.
+    if right and left[-1].has_own_place and right[0].has_own_place:
+        shared = len(_places(left[-1]) & _places(right[0]))
+        if shared and not _are_different(left[-1], right[0], 0, -1):
+            yield 0, len(left) - 1, 0
 
 
-def _places(piece: Piece, start: int) -> set[tuple[Path, int]]:
+def _places(piece: Piece, part: Stretch | None = None) -> set[tuple[Path, int]]:
     """Each field with where its value starts and ends: a cut may shorten a text at either end."""
     return {
         (tuple(step for step in path if type(step) is str), edge)
         for path, span in piece.spans.items()
         for edge in (span.start, -span.end)
-        if span.end > start
+        if part is None or part.holds(span)
     }
 
 
@@ -110,7 +131,7 @@ def _overlap(one: Span, other: Span) -> bool:
 
 def _merged(left: Piece, right: Piece, part: Stretch, shape: Shape | None) -> Piece:
     """One record, from two views of it. If either saw all of it, that one is taken as it is."""
-    ours, theirs = _places(left, -1), _places(right, -1)
+    ours, theirs = _places(left), _places(right)
     if theirs <= ours and (left.is_placed or theirs != ours):
         return left
     if ours <= theirs:
@@ -131,5 +152,5 @@ def _merged(left: Piece, right: Piece, part: Stretch, shape: Shape | None) -> Pi
         inner = [in_order(each.lists.get(path, []), whole) for each in (first, second)]
         members.lists[path] = joined(inner[0], inner[1], part, None)
     piece = put_together(members)
-    piece.start, piece.end = left.start, max(left.end, right.end)
+    piece.start, piece.end, piece.has_own_place = left.start, max(left.end, right.end), True
     return piece

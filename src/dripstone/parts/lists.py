@@ -14,8 +14,8 @@ from dripstone.model import RunContext
 from dripstone.output.conform import Conformer
 from dripstone.parsing.parser import ParserContext
 from dripstone.parts.asking import TOO_MUCH, Asker, all_of, label_of
-from dripstone.parts.conflicts import Views, meaning
-from dripstone.parts.cutting import around
+from dripstone.parts.conflicts import Views, each_name_once, meaning
+from dripstone.parts.cutting import around, lines_of
 from dripstone.parts.gathering import Block
 from dripstone.parts.pieces import Piece, as_list, by_item, taken_apart
 from dripstone.parts.reading import ONE_PART, Reader
@@ -99,7 +99,7 @@ class Acceptor:
         ):
             start = starts[min(at, len(starts) - 1)]
             accepted = result.output[at], Evidence(evidence)
-            mended.append(Piece(run.data[at], spans, True, start, start, accepted))
+            mended.append(Piece(run.data[at], spans, True, start, start, True, accepted))
         return mended
 
     def _passages_of(self, item: Piece, region: Stretch) -> list[Stretch]:
@@ -136,6 +136,11 @@ def renumber(attempts: list[Attempt], block: Block, first: int) -> None:
         attempts[at] = replace(attempts[at], errors=errors, repairs=repairs)
 
 
+def _passage_of(item: Piece) -> Stretch | None:
+    spans = [*item.spans.values()]
+    return Stretch(spans[0].source, spans[0].start, spans[0].end) if spans else None
+
+
 def _identity(item: Piece) -> object:
     return repr(item.data), frozenset(span.start for span in item.spans.values())
 
@@ -155,10 +160,10 @@ async def merged_on(
     async def as_one(mentions: list[Piece]) -> Piece:
         views = Views(asker, reader)
         for mention in mentions:
-            views.add(taken_apart(mention, asker.shape), whole)
-        for path, inner in views.lists.items():  # each mention may repeat a nickname
-            firsts = {repr(each.data): each for each in reversed(inner)}
-            views.lists[path] = [each for each in inner if firsts[repr(each.data)] is each]
+            where = lines_of(_passage_of(mention) or whole._replace(end=0))
+            views.add(taken_apart(mention, asker.shape), where)
+        # Each mention may repeat a nickname. Equal amounts in different places are all kept.
+        views.lists = {path: each_name_once(inner) for path, inner in views.lists.items()}
         piece = await views.as_one()
         return replace(piece, is_placed=all(each.is_placed for each in mentions))
 

@@ -35,11 +35,11 @@ class Outline:
     def __init__(self, source: Source) -> None:
         self._source, self._text = source, source.reading.text
 
-    def before(self, offset: int) -> list[Stretch]:
+    def before(self, offset: int, only_headers: bool) -> list[Stretch]:
         """For a part that begins here. They may overlap each other."""
         headings, headers = self._marks
         at = bisect_left(headings, (offset,))
-        wanted = [self._opening, *headings[max(at - _HEADINGS, 0) : at]]
+        wanted = [] if only_headers else [self._opening, *headings[max(at - _HEADINGS, 0) : at]]
         # The part may begin with a page's footer, and go on with the table.
         widths = {
             len(cells_of(line)) for line in self._text[offset : offset + 2000].split("\n")[:8]
@@ -79,6 +79,8 @@ class Outline:
         for start, end in sorted(headers.items()):
             width = len(cells_of(self._text[start:end].rpartition("\n")[2]))
             by_width.setdefault(width, []).append((start, end))
+        if 3 * sum(end - start for start, end in headings) > len(self._text):
+            headings.clear()  # they are the records
         return sorted(headings), by_width
 
 

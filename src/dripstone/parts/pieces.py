@@ -26,6 +26,8 @@ class Piece:
     """For an item: where it is, which orders it in its list."""
     end: int = 0
     """Where the last of its own values ends."""
+    has_own_place: bool = False
+    """Whether any of its places is not a heading that other items have too."""
     accepted: tuple[Any, Evidence] | None = None
     """Its output and evidence, once it has passed validation and the checks."""
 
@@ -98,16 +100,17 @@ def own_spans(items: Iterable[Iterable[Span]]) -> list[list[Span]]:
     """For each item, those that no other has. A heading's value is in many."""
     lists = [[*spans] for spans in items]
     uses = Counter(start for spans in lists for start in {span.start for span in spans})
-    return [[span for span in spans if uses[span.start] == 1] or spans for spans in lists]
+    return [[span for span in spans if uses[span.start] == 1] for spans in lists]
 
 
 def in_order(items: list[Piece], part: Stretch) -> list[Piece]:
     """With their `start` and `end` set. An item with no place stays behind the one before it."""
     last = part.start
-    for item, spans in zip(items, own_spans(i.spans.values() for i in items), strict=True):
-        inside = [s for s in spans if s.source is part.source and part.start <= s.start < part.end]
+    for item, own in zip(items, own_spans(i.spans.values() for i in items), strict=True):
+        inside = [span for span in own or item.spans.values() if part.holds(span)]
         # The middle one, since a value at either extreme may be a chance match.
         starts = sorted(span.start for span in inside) or [last]
         item.start = last = starts[len(starts) // 2]
         item.end = max((span.end for span in inside), default=last)
+        item.has_own_place = bool(own and inside)
     return sorted(items, key=lambda item: item.start)

@@ -1,19 +1,20 @@
 """Gets a draft for each part, concurrently and in order, and learns how large a part can be."""
 
 import asyncio
-from collections import deque
+from collections import Counter, deque
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain, pairwise
 
 from dripstone.attempts import Attempt
 from dripstone.errors import DripstoneError
-from dripstone.parsing.values import Json, is_empty
+from dripstone.parsing.values import Json, is_empty, leaves
 from dripstone.parts.asking import TOO_MUCH, Asker, all_of, label_of, stop
 from dripstone.parts.cutting import around, first_part, overlap_for, parts_of
-from dripstone.parts.pieces import Members, Piece, in_order, own_spans, taken_apart
+from dripstone.parts.pieces import Members, Piece, in_order, taken_apart
 from dripstone.run.loop import Run
 from dripstone.sources.source import SMALLEST_PART
+from dripstone.sources.span import Span
 from dripstone.sources.stretches import Stretch
 
 ONE_PART = "This is one part of a longer document."
@@ -63,7 +64,11 @@ class Reader:
             for at, (stretch, is_stored) in enumerate(plan):
                 rest: Stretch | None = stretch
                 while rest and not self._asker.has_given_up:
-                    part, rest = (rest, None) if is_stored else first_part(rest, self.size)
+                    part, rest = (
+                        (rest, None)
+                        if is_stored
+                        else first_part(rest, self.size, self._asker.overlaps)
+                    )
                     later = earliest[at + 1 : at + 2] + ([rest.start] if rest else [])
                     yield part, min(later, default=None)
 
@@ -75,9 +80,10 @@ class Reader:
             [whole._replace(start=a, end=b) for a, b in journal.parts(source)] if journal else []
         )
         for part in (*stored, whole._replace(start=whole.end)):
-            if part.start > covered or (part.start == covered > whole.start and part.size):
+            must_overlap = self._asker.overlaps and bool(stored)
+            if part.start > covered or (must_overlap and part.start == covered > 0 and part.size):
                 gap = whole._replace(start=covered, end=part.start)
-                yield around(gap, overlap_for(self.size)) if stored else gap, False
+                yield around(gap, overlap_for(self.size)) if must_overlap else gap, False
             if part.end > covered and part.size:
                 yield part, True
                 covered = part.end
@@ -112,7 +118,7 @@ class Reader:
             if asker.has_given_up:
                 return [Draft(part, Members())]
             # What was learned while it waited for its turn spares it a failure of its own.
-            if len(own) > 1 or not may_split or part.size <= 1.25 * self.size:
+            if not may_split or sum(each.size for each in own) <= 1.25 * self.size:
                 run = Run(asker.prepared, asker.showing(own, note), self._options)
                 try:
                     data = (await asker.finish(run)).output
@@ -123,11 +129,11 @@ class Reader:
         if run and not failure:
             await self._save(own, note, data, run.attempts)
             return [self.placed(data, own)]
-        if failure and len(own) > 1:
+        if len(own) > 1:
             halves = own[: len(own) // 2], own[len(own) // 2 :]
             return [*chain(*await all_of(*(self.read(half, note) for half in halves)))]
         kept, rest = await self.learn_from(failure, run, part, note) if failure else ([], part)
-        smaller = parts_of(rest, self.size)
+        smaller = parts_of(rest, self.size, asker.overlaps)
         return [*kept, *chain(*await all_of(*(self.read([each], note) for each in smaller)))]
 
     async def learn_from(
@@ -142,7 +148,7 @@ class Reader:
         draft = None if remains is None else self.placed(remains, [part], keep_order=True)
         items = max(draft.members.lists.values(), key=len, default=[]) if draft else []
         # A model that is stuck repeats an item, which then has no place of its own.
-        while items and not items[-1].spans:
+        while items and not items[-1].has_own_place:
             items.pop()
         starts = [item.start for item in items]
         steps_back = sum(a > b for a, b in pairwise(starts))
@@ -154,7 +160,7 @@ class Reader:
         if not (run and is_in_order and self._options.many and covered >= SMALLEST_PART // 2):
             self.size = min(self.size, int(part.size * 0.7))
             return [], part
-        first_value = min(span.start for span in own_spans(i.spans.values() for i in items)[-1])
+        first_value = min(span.start for span in items[-1].spans.values())
         kept = part._replace(end=min(around(part._replace(end=items[-1].end), 20).end, part.end))
         restart = around(part._replace(start=max(first_value, starts[-2])), 100).start
         data = [item.data for item in items]
@@ -179,7 +185,8 @@ class Reader:
             pieces.append(Piece(value, examiner.latest_spans() if examiner else {}, not misses))
         members = Members({}, {(): pieces}) if many else taken_apart(pieces[0], asker.shape)
         for path, items in members.lists.items():
-            items = [each for each in items if not each.spans or _touches(each, own)]
+            uses = Counter(span for item in items for span in {*item.spans.values()})
+            items = [item for item in items if not _is_of_the_headings(item, own, uses)]
             ordered = in_order(items, part)
             members.lists[path] = items if keep_order else ordered
         for each in chain(members.plain.values(), *members.lists.values()):
@@ -192,12 +199,12 @@ def _hull(own: Sequence[Stretch]) -> Stretch:
     return own[0]._replace(end=max(each.end for each in own if each.source is own[0].source))
 
 
-def _touches(item: Piece, own: Sequence[Stretch]) -> bool:
-    return any(
-        each.start < span.end and span.start < each.end
-        for span in item.spans.values()
-        for each in own
-    )
+def _is_of_the_headings(item: Piece, own: Sequence[Stretch], uses: Counter[Span]) -> bool:
+    """One that shares a heading with others, and has values besides, is a row under it."""
+    spans = item.spans.values()
+    if not spans or any(each.holds(span) for span in spans for each in own):
+        return False
+    return len(spans) == len([*leaves(item.data)]) or any(uses[span] == 1 for span in spans)
 
 
 def _closed(remains: Json) -> Json:

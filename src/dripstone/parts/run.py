@@ -18,11 +18,12 @@ from dripstone.parsing.values import Json
 from dripstone.parts.asking import TOO_MUCH, Asker
 from dripstone.parts.conflicts import Views
 from dripstone.parts.cutting import LONGEST_UNSPLIT, usual_size
-from dripstone.parts.gathering import Block, Finish, blocks_of, passed_over
+from dripstone.parts.gathering import Block, Finish, blocks_of
 from dripstone.parts.lists import Acceptor, merged_on, renumber
 from dripstone.parts.objects import MergedRun, valid_items_of
 from dripstone.parts.pieces import Members, Piece, as_list, by_item, in_order, taken_apart
 from dripstone.parts.reading import ONE_PART, Draft, Reader
+from dripstone.parts.recovering import passed_over
 from dripstone.parts.showing import ItemShow, ObjectShow
 from dripstone.parts.skipped import FEWEST
 from dripstone.prompts import Conversation
@@ -36,11 +37,15 @@ from dripstone.sources.stretches import Stretch
 from dripstone.streams.producer import Producer
 
 
-def part_size(prepared: PreparedAgent, conversation: Conversation, at_a_time: int) -> int | None:
+def part_size(
+    prepared: PreparedAgent, conversation: Conversation, at_a_time: int, many: bool
+) -> int | None:
     """The size of a part, if the prompt's sources are to be split before any call is made."""
     length = sum(each.size for each in conversation.stretches)
     if stated := [source.part_size for source in conversation.sources if source.part_size]:
         return min(stated) if length > min(stated) else None
+    if many and (most := prepared.capabilities.list_part_size) and length > most:
+        return most
     if length <= LONGEST_UNSPLIT and length < prepared.too_long:
         return None
     return int(min(usual_size(length, at_a_time), prepared.too_long // 2))
@@ -100,7 +105,7 @@ class SourceRun(Producer):
         asker, conversation = self._asker, self._conversation
         await self._prepared.read(conversation)
         wholes = [each for each in conversation.stretches if each.size]
-        size = part_size(self._prepared, conversation, asker.gate.width)
+        size = part_size(self._prepared, conversation, asker.gate.width, asker.options.many)
         self._reader = Reader(asker, size or sum(each.size for each in wholes))
         if stored := asker.journal and asker.journal.parts(0):
             self._reader.size = min(
@@ -155,21 +160,21 @@ class SourceRun(Producer):
         self, result: RunResult[Any], wholes: list[Stretch]
     ) -> RunResult[Any]:
         asker = self._asker
-        if len(wholes) != 1 or len(result.evidence) < FEWEST:
+        if len(result.evidence) < FEWEST:
             return result
         members = taken_apart(Piece(self._whole.data, self._whole.spans), self._whole.shape)
-        has_grown = False
-        for path, items in members.lists.items():
-            if asker.options.many:
-                outputs = zip(result.output, by_item(result.evidence, len(items)), strict=True)
-                for item, (output, evidence) in zip(items, outputs, strict=True):
-                    item.accepted = output, Evidence(evidence)
-            items[:] = in_order(items, wholes[0])
-            found = await passed_over(self._reader, wholes[0], path, items, with_tail=False)
-            items[:] = sorted([*items, *found], key=lambda item: item.start)
-            has_grown |= bool(found)
+        if asker.options.many:
+            outputs = zip(result.output, by_item(result.evidence, len(result.output)), strict=True)
+            for item, (output, evidence) in zip(members.lists[()], outputs, strict=True):
+                item.accepted = output, Evidence(evidence)
+        drafts, has_grown = _for_each_source(members, wholes), False
+        for draft in drafts:
+            for path, items in draft.members.lists.items():
+                found = await passed_over(self._reader, draft.part, path, items, with_tail=False)
+                items[:] = sorted([*items, *found], key=lambda item: item.start)
+                has_grown |= bool(found)
         if has_grown or asker.failures:
-            return await self._in_parts([Draft(wholes[0], members, is_complete=True)], [])
+            return await self._in_parts(drafts, [])
         return replace(result, usage=asker.usage, attempts=asker.attempts)
 
     async def _in_parts(self, kept: list[Draft], rests: Sequence[Stretch]) -> RunResult[Any]:
@@ -222,7 +227,7 @@ class SourceRun(Producer):
         if asker.options.merge_on:  # a later mention may add to any item, so none is shown sooner
             whole = self._conversation.stretches[0]
             merged = Members({}, {(): await merged_on(items, asker, self._reader, whole)})
-            block = await acceptor.accept(Block(whole, merged))
+            block = await acceptor.accept(Block(whole, merged, Draft(whole, merged)))
             renumber(asker.attempts, block, 0)
             items = block.members.lists[()]
             self._valid = [item.accepted[0] for item in items if item.accepted]
@@ -243,7 +248,7 @@ class SourceRun(Producer):
         show = await ObjectShow.start(self.channel, attempt, self._prepared, asker.options)
         async with aclosing(self._blocks(drafts, None)) as blocks:
             async for block in blocks:
-                views.add(block.members, block.region)
+                views.add(block.members, block.draft.part, block.draft.members)
                 parts += 1
                 if not asker.failures:
                     await show.add(block.members.lists)
@@ -262,3 +267,17 @@ def _pages_done(region: Stretch, pages: dict[Source, int]) -> float:
     """By the share of the text, so that a text of one page has progress too."""
     earlier = sum(pages[source] for source in takewhile(lambda s: s is not region.source, pages))
     return earlier + pages[region.source] * region.end / len(region.source.reading.text)
+
+
+def _for_each_source(members: Members, wholes: list[Stretch]) -> list[Draft]:
+    """An item belongs to the source of its last value, or else to that of the item before it."""
+    drafts = {whole.source: Draft(whole, Members(), is_complete=True) for whole in wholes}
+    drafts[wholes[0].source].members.plain = members.plain
+    for path, items in members.lists.items():
+        source, lists = wholes[0].source, {each: list[Piece]() for each in drafts}
+        for item in items:
+            source = [source, *(span.source for span in item.spans.values())][-1]
+            lists[source].append(item)
+        for source, draft in drafts.items():
+            draft.members.lists[path] = in_order(lists[source], draft.part)
+    return [*drafts.values()]

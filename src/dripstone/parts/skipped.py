@@ -35,8 +35,8 @@ class _Line:
 def skipped_in(
     region: Stretch, items: Sequence[Collection[Span]], with_tail: bool, since: int
 ) -> list[Stretch]:
-    """`items` has the spans of each. `with_tail` asks about a run that the model broke off.
-    Lines before the offset `since` have been dealt with."""
+    """`items` has the spans of each. `with_tail` asks about a run of which the model gave only a
+    solid stretch. Lines before the offset `since` have been dealt with."""
     lines = _lines(region, items)
     firsts = [at for at, line in enumerate(lines) if line.rest is not None]
     if len(firsts) < FEWEST or all(line.is_claimed for line in lines):
@@ -53,7 +53,8 @@ def skipped_in(
         if not lines[run[0]].is_claimed and look.may_be_header(lines[run[0]].text) and length == 1:
             del run[0]
         taken = [n for n, at in enumerate(run) if lines[at].is_claimed]
-        broke_off = with_tail and len(taken) >= FEWEST and 2 * len(taken) > taken[-1]
+        in_a_row = sum(b - a == 1 for a, b in pairwise(taken))
+        broke_off = with_tail and in_a_row >= max(FEWEST - 1, 0.75 * len(taken))
         if 2 * len(taken) >= len(run) or broke_off:
             found += [
                 _record_at(lines, at, length)
@@ -74,7 +75,7 @@ def _lines(region: Stretch, items: Sequence[Collection[Span]]) -> list[_Line]:
     spans = [
         (span.start, span.end, span is first)
         for own, every in zip(own_spans(items), items, strict=True)
-        if (first := min(own, key=lambda span: span.start, default=None))
+        if (first := min(own or every, key=lambda span: span.start, default=None))
         for span in every
         if span.source is region.source
     ]

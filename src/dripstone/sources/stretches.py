@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dripstone.media import Image
 from dripstone.sources.source import Source
+from dripstone.sources.span import Span
 
 GAP = "\n[…]\n"
 
@@ -28,6 +29,10 @@ class Stretch(NamedTuple):
     @property
     def text(self) -> str:
         return self.source.reading.text[self.start : self.end]
+
+    def holds(self, span: Span) -> bool:
+        """Or at least some of it."""
+        return span.source is self.source and self.start < span.end and span.start < self.end
 
     @property
     def label(self) -> str:

@@ -17,6 +17,7 @@ CAPABILITIES = Capabilities(
     streams_tools=False,
     images=False,
     documents=False,
+    list_part_size=2000,  # given three pages of a table, the 1.7B model lists a few rows for ever
 )
 _HEARTBEAT_SECONDS = 0.05
 

@@ -1,0 +1,147 @@
+"""Long sources whose records are hard to know by their places, and models that stop early."""
+
+import random
+import re
+from typing import Literal
+
+import pytest
+from pydantic import create_model
+
+from dripstone import Inferred, Source
+from tests.test_parts import Model, Row, agent_of, as_items, dumped, listed, rows, rows_in, table
+
+
+def reading(pattern, *names):
+    def read(text):
+        found = re.findall(pattern, text, re.MULTILINE)
+        return {"items": [dict(zip(names, each, strict=True)) for each in found]}
+
+    return read
+
+
+def check(model, read, text, **options):
+    """Split, the stand-in gives what it would give for the whole text at once."""
+    result = listed(
+        Model(read), Source(text=text, **{"part_size": 900} | options), output_model=model
+    )
+    assert dumped(result) == read(text)["items"]
+
+
+def test_a_list_with_no_places_does_not_disturb_the_one_beside_it():
+    model = create_model("Report", rows=list[Row], topics=Inferred[list[str]])
+    agent = agent_of(Model(lambda text: {"rows": rows_in(text), "topics": ["money"]}), model)
+    output = agent(Source(text=table(400), part_size=900)).collect_sync().output
+    assert output.model_dump() == {"rows": rows(400), "topics": ["money"]}
+
+
+@pytest.mark.parametrize("part_size", [None, 900])
+def test_a_record_that_was_placed_on_the_wrong_line_is_not_added_again(part_size):
+    rng, names = random.Random(1), ["Ann", "Bob", "Cy", "Dee"]
+    lines = (" | ".join([*rng.sample(names, 2), rng.choice(["paid", "open"])]) for _ in range(300))
+    text, model = "From | To | State\n" + "\n".join(lines), create_model("Paid", sender=str, to=str)
+    check(model, reading(r"^(\w+) \| (\w+) \| paid", "sender", "to"), text, part_size=part_size)
+
+
+def test_a_lone_value_is_placed_in_the_column_of_its_name():
+    rng, names = random.Random(2), ["Ann", "Bob", "Cy", "Dee"]
+    lines = (" | ".join([*rng.sample(names, 2), rng.choice("yn")]) for _ in range(300))
+    model = create_model("Sent", sender=str, ok=Literal["y", "n"])
+    text = "Sender | Receiver | Ok\n" + "\n".join(lines)
+    check(model, reading(r"^(\w+) \| \w+ \| ([yn])$", "sender", "ok"), text)
+
+
+def test_items_that_can_have_no_place_are_shown_to_one_part_only():
+    rng, model = random.Random(3), create_model("Vote", vote=Literal["yes", "no"], by=Inferred[str])
+    text = "\n".join(f"Member{rng.randint(1, 3)} | {rng.choice(['yes', 'no'])}" for _ in range(400))
+    check(model, reading(r"^(Member\d) \| (\w+)", "by", "vote"), text)
+
+
+def test_items_whose_only_place_is_their_heading_are_all_kept():
+    def read(text):
+        found, team = [], None
+        for heading, member in re.findall(r"^Team (\w+)|^(\w+) \| ok", text, re.MULTILINE):
+            team = heading or team
+            found += [{"team": team, "member": member}] * bool(member)
+        return {"items": found}
+
+    teams = (
+        [f"Team {name}", *(f"{name[0]}{n}x | ok" for n in range(150))] for name in ("Red", "Blue")
+    )
+    model = create_model("Member", team=str, member=Inferred[str])
+    check(model, read, "\n\n".join(map("\n".join, teams)))
+
+
+def test_a_long_record_is_one_although_its_first_line_is_shown_as_a_heading():
+    def read(text):
+        found = re.findall(r"^Name: (\w+)(?:(?:(?!Name:).)*?Amount: (\d+))?", text, re.M | re.S)
+        return {"items": [{"name": n, "amount": int(a) if a else None} for n, a in found]}
+
+    filler = "Nothing of note was said at this point.\n" * 25
+    text = "\n\n".join(f"Name: {r['name']}\n{filler}Amount: {r['amount']}" for r in rows(12))
+    check(create_model("Long", name=str, amount=(int | None, None)), read, text, part_size=2500)
+
+
+def test_short_paragraphs_that_are_the_records_are_not_taken_for_headings():
+    rng = random.Random(4)
+    lines = [f"{rng.choice(['Fox', 'Hare'])} went over the hill" for _ in range(200)]
+    model = Model(lambda text: {"items": re.findall(r"^\w+ went .*", text, re.MULTILINE)})
+    source = Source(text="\n\n".join(["Log.", *lines]), part_size=900)
+    assert listed(model, source, output_model=str).output == lines
+
+
+@pytest.mark.parametrize(
+    "gives",
+    [
+        lambda found, is_asked_again: found[:15],
+        lambda found, is_asked_again: found if is_asked_again or rows(1)[0] not in found else [],
+        lambda found, is_asked_again: found if is_asked_again or rows(200)[-1] not in found else [],
+    ],
+    ids=["stops early", "first part empty", "middle part empty"],
+)
+def test_rows_that_a_model_breaks_off_from_are_asked_about(gives):
+    model = Model(lambda text: {"items": gives(rows_in(text), "passed over" in text)})
+    assert dumped(listed(model, Source(text=table(400), part_size=1200))) == rows(400)
+
+
+def test_a_row_that_is_skipped_in_one_of_two_short_sources_is_asked_about():
+    lines = table(20).split("\n")
+    sources = [Source(text="\n".join([lines[0], *half])) for half in (lines[1:11], lines[11:])]
+    skipped = rows(20)[14]
+    model = Model(
+        lambda t: {"items": [r for r in rows_in(t) if r != skipped or "passed over" in t]}
+    )
+    assert dumped(listed(model, sources)) == rows(20)
+
+
+def test_a_short_source_goes_with_each_part_of_a_long_one():
+    model, long = Model(as_items), Source(text=table(300), part_size=900)
+    assert dumped(listed(model, [Source(text="All amounts are in EUR."), long])) == rows(300)
+    assert all("in EUR" in prompt for prompt in model.prompts)
+
+
+def test_a_conflict_of_booleans_is_shown_with_the_words_about_it():
+    model = Model(lambda text: {"signed": "Signed by" in text})
+    source = Source(text="The terms go on and on.\n" * 200 + "Signed by the owner.", part_size=900)
+    assert agent_of(model, create_model("Deal", signed=bool))(source).collect_sync().output.signed
+
+
+def test_things_that_a_model_names_once_are_listed_once():
+    model = Model(lambda text: {"parties": ["Acme", "Globex"]})
+    source = Source(text="Acme shall pay Globex.\n" * 200, part_size=900)
+    result = agent_of(model, create_model("Deal", parties=list[str]))(source).collect_sync()
+    assert result.output.parties == ["Acme", "Globex"]
+
+
+def test_merge_on_keeps_names_that_differ_in_a_symbol_and_amounts_that_repeat():
+    def read(text):
+        found = re.findall(r"(\S+) costs (\d+)", text)
+        return {"items": [{"name": name, "costs": [int(cost)]} for name, cost in found]}
+
+    source = Source(text="C costs 10.\nC++ costs 20.\nc costs 10.\nC# costs 30.")
+    model = create_model("Course", name=str, costs=list[int])
+    result = listed(Model(read), source, merge_on="name", output_model=model)
+    assert [(each.name, each.costs) for each in result.output] == [
+        ("C", [10, 10]),
+        ("C++", [20]),
+        ("C#", [30]),
+    ]
