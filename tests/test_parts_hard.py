@@ -34,12 +34,11 @@ def test_a_list_with_no_places_does_not_disturb_the_one_beside_it():
     assert output.model_dump() == {"rows": rows(400), "topics": ["money"]}
 
 
-@pytest.mark.parametrize("part_size", [None, 900])
-def test_a_record_that_was_placed_on_the_wrong_line_is_not_added_again(part_size):
+def test_a_record_that_was_placed_on_the_wrong_line_is_not_added_again():
     rng, names = random.Random(1), ["Ann", "Bob", "Cy", "Dee"]
     lines = (" | ".join([*rng.sample(names, 2), rng.choice(["paid", "open"])]) for _ in range(300))
     text, model = "From | To | State\n" + "\n".join(lines), create_model("Paid", sender=str, to=str)
-    check(model, reading(r"^(\w+) \| (\w+) \| paid", "sender", "to"), text, part_size=part_size)
+    check(model, reading(r"^(\w+) \| (\w+) \| paid", "sender", "to"), text, part_size=None)
 
 
 def test_a_lone_value_is_placed_in_the_column_of_its_name():

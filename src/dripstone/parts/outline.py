@@ -108,5 +108,7 @@ def _is_header(lines: list[str], widths: list[int], at: int, is_first: bool) -> 
         return False
     # A heading, or Markdown's rule, may stand between it and the rows.
     rows = [lines[n] for n in range(at + 1, min(at + 4, len(lines))) if widths[n] == widths[at]]
+    if rows and re.search(r"\d", lines[at]) and form_of(lines[at]) == form_of(rows[0]):
+        return False
     is_named = all(cell.strip() for cell in cells[1:])
     return bool(rows) and (is_first or (is_named and any(map(_FIGURE, rows))))

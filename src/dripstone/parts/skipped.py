@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
 
-from dripstone.evidence.distances import form_of
+from dripstone.evidence.distances import PARAGRAPH, form_of, is_wrapped
 from dripstone.parts.outline import cells_of
 from dripstone.parts.pieces import own_spans
 from dripstone.sources.span import Span
@@ -41,6 +41,9 @@ def skipped_in(
     firsts = [at for at, line in enumerate(lines) if line.rest is not None]
     if len(firsts) < FEWEST or all(line.is_claimed for line in lines):
         return []
+    prose = (each for each in PARAGRAPH.findall(region.text) if is_wrapped(each))
+    if 2 * sum(map(len, prose)) > region.size:
+        return []  # its lines end wherever the margin is
     look = _Look([lines[at] for at in firsts])
     length = median_low(b - a for a, b in pairwise(firsts))  # of a record, in lines
     alike = [
