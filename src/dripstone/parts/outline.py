@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from functools import cached_property
 
-from dripstone.evidence.distances import PARAGRAPH, form_of
+from dripstone.evidence.distances import PARAGRAPH, form_of, is_wrapped
 from dripstone.sources.source import Source
 from dripstone.sources.stretches import Stretch
 
@@ -26,7 +26,8 @@ def cells_of(line: str) -> list[str]:
     for separator in (";", ","):
         if separator in bare and f"{separator} " not in bare:
             cells = re.split(separator, bare)
-            if len(cells) > 2 or " " not in bare:
+            # In a sentence, such commas are all within numbers.
+            if " " not in bare or (len(cells) > 2 and re.search(r"\D[,;]|[,;]\D", bare)):
                 return cells
     return [line]
 
@@ -65,6 +66,8 @@ class Outline:
                 if table.start < table.header_end <= table.start + _LONGEST_HEADER:
                     headers[page_start + table.start] = page_start + table.header_end
         for paragraph in PARAGRAPH.finditer(self._text):
+            if is_wrapped(paragraph[0]):
+                continue
             lines, start = paragraph[0].split("\n"), paragraph.start()
             widths = [len(cells_of(line)) for line in lines]
             for at, line in enumerate(lines):
