@@ -14,8 +14,7 @@ from unittest.mock import patch
 
 from pydantic import BaseModel
 
-from benchmarks.receipts import Listener
-from dripstone import Agent, DripstoneError, Limits, ModelResponse, Source, Usage
+from dripstone import Agent, DripstoneError, ModelResponse, RunContext, Source, Usage
 from dripstone.cli.arguments import DEFAULT_MODEL
 from dripstone.providers.local.provider import CAPABILITIES, LocalProvider
 from dripstone.scoring.judging import score
@@ -29,6 +28,15 @@ class Notice(BaseModel):
     employees: int
 
 
+class Listener(RunContext):
+    def __init__(self, context):
+        self.text, self._context, self.progress = "", context, context.progress
+
+    async def emit(self, *fragments):
+        self.text += "".join(fragments)
+        await self._context.emit(*fragments)
+
+
 class Remembering(LocalProvider):
     def __init__(self, path):
         super().__init__(CAPABILITIES)
@@ -37,14 +45,19 @@ class Remembering(LocalProvider):
 
     async def complete(self, request, context):
         key = json.dumps([request.system, *(message.text for message in request.messages)])
-        if key not in self._replies:
-            listener = Listener(None)
+        if key in self._replies:
+            text, counts, finish = self._replies[key]
+            await context.emit(text)
+            return ModelResponse(usage=counts and Usage(*counts), finish=finish)
+        listener, counts, finish = Listener(context), None, "stop"
+        try:
             response = await super().complete(request, listener)
             counts = response.usage.input_tokens, response.usage.output_tokens
-            self._replies[key] = listener.text, counts, response.finish
+            finish = response.finish
+            return response
+        finally:  # the run may stop reading a reply
+            self._replies[key] = listener.text, counts, finish
             self._path.write_text(json.dumps(self._replies))
-        text, counts, finish = self._replies[key]
-        return ModelResponse(text, Usage(*counts), finish=finish)
 
 
 def report(name, agent, pdf, truth):
@@ -67,9 +80,7 @@ def main(pdf, rows, cache):
         wanted = [row for row in csv.DictReader(file) if int(row["page"]) in PAGES]
     truth = [Notice(**row).model_dump() for row in wanted]
     model, provider = DEFAULT_MODEL.removeprefix("local/"), Remembering(Path(cache))
-    # A reply is passed on only once it is whole, so a slow one would look like a stall.
-    limits = Limits(first_output_timeout=3600)
-    options = {"provider": provider, "output_model": Notice, "limits": limits}
+    options = {"provider": provider, "output_model": Notice}
     with patch("dripstone.parts.recovering.skipped_in", return_value=[]):
         report("Without the question", Agent(model, **options), pdf, truth)
     report("With it", Agent(model, **options), pdf, truth)

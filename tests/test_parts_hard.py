@@ -1,13 +1,15 @@
 """Long sources whose records are hard to know by their places, and models that stop early."""
 
+import json
 import random
 import re
+from itertools import chain, cycle
 from typing import Literal
 
 import pytest
 from pydantic import create_model
 
-from dripstone import Inferred, Source
+from dripstone import Inferred, ModelResponse, Source
 from tests.test_parts import Model, Row, agent_of, as_items, dumped, listed, rows, rows_in, table
 
 
@@ -144,3 +146,22 @@ def test_merge_on_keeps_names_that_differ_in_a_symbol_and_amounts_that_repeat():
         ("C++", [20]),
         ("C#", [30]),
     ]
+
+
+def test_a_model_that_goes_round_in_circles_is_stopped_and_a_fresh_part_goes_on():
+    written = []
+
+    class Circling(Model):
+        async def complete(self, request, context):
+            found = rows_in(request.messages[0].text)
+            await context.emit('{"items": [')
+            for row in chain(found[:12], cycle(found[9:12])) if len(found) > 12 else found:
+                written.append(row)
+                await context.emit(json.dumps(row) + ", " * (row != found[-1]))
+            await context.emit("]}")
+            return ModelResponse()
+
+    assert dumped(
+        listed(Circling(), Source(text=table(60).replace("\n", " | paid in full, with thanks\n")))
+    ) == rows(60)
+    assert len(written) < 300

@@ -137,6 +137,13 @@ class Examiner:
             return evidence, {}
         return evidence, self._misses(group, {*map(id, lacking)}, None, is_item)
 
+    def has_room_for(self, item: Json, shape: Shape, times: int) -> bool:
+        """Whether the source could hold this item so many times."""
+        claims = claims_in(item, shape, self._order).all_claims()
+        counts = [len(self.corpus.places(c.kind, c.value, c.rule.order)) for c in claims]
+        # Equal records may share a heading, so it takes most of their values to say no.
+        return 2 * sum(0 < count < times for count in counts) <= len(counts) - counts.count(0)
+
     def _recall(self, claim: Claim, span: Span | None) -> None:
         start = self.corpus.offset_of(span.source, span.start) if span else None
         if span is None or start is None:

@@ -147,7 +147,6 @@ class Reader:
         remains = _closed(run.remains) if run else None
         draft = None if remains is None else self.placed(remains, [part], keep_order=True)
         items = max(draft.members.lists.values(), key=len, default=[]) if draft else []
-        # A model that is stuck repeats an item, which then has no place of its own.
         while items and not items[-1].has_own_place:
             items.pop()
         starts = [item.start for item in items]
@@ -182,7 +181,10 @@ class Reader:
         pieces = []
         for value in data if many else [data]:
             _, misses = examiner.examine(value, asker.shape, many) if examiner else (None, {})
-            pieces.append(Piece(value, examiner.latest_spans() if examiner else {}, not misses))
+            spans = examiner.latest_spans() if examiner else {}
+            # An item that repeats another, which the source has only once, has that one's place.
+            if spans or not misses or not all(each.claim.is_anothers for each in misses.values()):
+                pieces.append(Piece(value, spans, not misses))
         members = Members({}, {(): pieces}) if many else taken_apart(pieces[0], asker.shape)
         for path, items in members.lists.items():
             uses = Counter(span for item in items for span in {*item.spans.values()})

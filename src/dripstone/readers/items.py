@@ -1,6 +1,6 @@
 """The reader of a list stream. Each item is validated once, when it closes."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,6 +16,8 @@ from dripstone.parsing.values import Json
 from dripstone.readers.judge import as_one_list
 from dripstone.readers.reader import ReaderSetup, ReplyReader
 from dripstone.results import Evidence
+
+MOST_REPEATS = 6  # items in a row that the source does not have so often
 
 
 class ItemReader(ReplyReader):
@@ -43,7 +45,8 @@ class ItemReader(ReplyReader):
                 self._passed[repr(judgement.data)].appendleft(judgement)
         self._source = source
         self._judged = []
-        self._failures = 0
+        self._failures = self._repeats = 0
+        self._given: Counter[str] = Counter()
         self._rules.start_over()
 
     async def restart(self) -> None:
@@ -77,6 +80,11 @@ class ItemReader(ReplyReader):
             else:
                 judgement = await self._rules.judge(data, self._context, conformer.needs_audit)
             judged.append(judgement)
+            if self._follows_reply and (examiner := self._rules.examiner):
+                self._given[written := repr(data)] += 1
+                is_new = self._given[written] == 1
+                has_room = is_new or examiner.has_room_for(data, self._item, self._given[written])
+                self._repeats = 0 if has_room else self._repeats + 1
             self._failures += len(judgement.problems) > len(judgement.misses or ())
             if index < len(self._shown) and self._shown[index] is not judgement:
                 await self._withdraw()
@@ -96,8 +104,13 @@ class ItemReader(ReplyReader):
         await self._abandon()
 
     @property
+    def is_stuck(self) -> bool:
+        return self._follows_reply and self._repeats >= MOST_REPEATS
+
+    @property
     def hopeless(self) -> bool:
-        return (self._follows_reply and self._failures > MAX_SITES) or super().hopeless
+        has_failed = self._follows_reply and self._failures > MAX_SITES
+        return has_failed or self.is_stuck or super().hopeless
 
     @property
     def valid_items(self) -> list[Any]:

@@ -68,7 +68,7 @@ class Rules:
 
     def examined(self, judgement: Judgement) -> Judgement:
         """With the places of its values, and a problem for each that has none."""
-        if self.examiner is None or self.output is None:
+        if self.examiner is None or self.output is None or self.takes_anything:
             return judgement
         data, shape, wrong = judgement.data, self.output.shape, judgement.problems
         evidence, misses = self.examiner.examine(

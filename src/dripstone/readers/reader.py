@@ -74,6 +74,11 @@ class ReplyReader:
         raise NotImplementedError
 
     @property
+    def is_stuck(self) -> bool:
+        """Whether the model has begun to repeat itself, as it would until its token limit."""
+        return False
+
+    @property
     def hopeless(self) -> bool:
         """Whether the reply is not worth reading further."""
         finder = self._finder

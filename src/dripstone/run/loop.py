@@ -169,7 +169,8 @@ class Run(Producer):
                     await self._reset(ResetReason("tool"))
                     await self._run_tools(calls, output_tool)
                     continue
-                ruling = await self._rule(reader, text, response.finish == "length", not calls_left)
+                is_cut = response.finish == "length" or reader.is_stuck
+                ruling = await self._rule(reader, text, is_cut, not calls_left)
             if not ruling.problems:
                 self._messages += [Message("tool", "Accepted.", answers=call) for call in calls]
                 self.data, evidence = ruling.data, ruling.evidence or Evidence()
@@ -284,6 +285,9 @@ class Run(Producer):
 
     def _truncated(self, text: str, reader: ReplyReader) -> TruncatedError:
         cap = self._settings.max_tokens
+        if reader.is_stuck:
+            cause = "The model kept repeating items, and was stopped."
+            return TruncatedError(cause, "use a larger model", text=text, items=reader.valid_items)
         return TruncatedError(
             f"The reply was cut off at {f'{cap} tokens' if cap else 'the token limit'} before "
             "it was whole.",

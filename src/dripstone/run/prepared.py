@@ -177,7 +177,7 @@ class PreparedAgent:
     ) -> Rules:
         """What an answer to this prompt must pass. The last two were found for it before."""
         if options.is_draft:
-            return Rules(self.output, (), None, takes_anything=True)
+            return Rules(self.output, (), None, self.examiner(conversation), takes_anything=True)
         if examiner := self.examiner(conversation, known):
             for quotation in quotations:
                 examiner.remember(quotation)
