@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeAlias, TypeVar
 
-from dripstone.attempts import Problem
+from dripstone.attempts import Problem, ToolCall
+from dripstone.messages import Message
 from dripstone.results import Evidence, Output_co, RunResult
 
 Value_co = TypeVar("Value_co", covariant=True)
@@ -14,6 +15,8 @@ class Started:
     """A model call begins. `attempt` counts calls from 1."""
 
     attempt: int
+    results: tuple[Message, ...] = ()
+    """After a round of tools: what each of the `Reset`'s calls returned, in their order."""
 
 
 @dataclass(frozen=True, slots=True, init=False)
@@ -48,6 +51,8 @@ class ResetReason:
     kind: Literal["validation", "tool", "connection", "abandoned"]
     errors: tuple[Problem, ...] = ()
     """What was wrong, when `kind` is "validation"."""
+    calls: tuple[ToolCall, ...] = ()
+    """The calls that are about to run, when `kind` is "tool"."""
 
 
 @dataclass(frozen=True, slots=True)

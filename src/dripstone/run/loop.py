@@ -166,7 +166,6 @@ class Run(Producer):
                         raise self._truncated(text, reader)
                     if not calls_left:
                         raise self._out_of_calls("it was still calling tools.", reader)
-                    await self._reset(ResetReason("tool"))
                     await self._run_tools(calls, output_tool)
                     continue
                 ruling = await self._rule(reader, text, response.finish == "length", not calls_left)
@@ -262,6 +261,8 @@ class Run(Producer):
         return ruling
 
     async def _run_tools(self, calls: tuple[ToolCall, ...], output_tool: str | None) -> None:
+        shown = tuple(call for call in calls if call.name != output_tool)
+        await self._reset(ResetReason("tool", calls=shown))
         tools = ToolRound(
             self._prepared.tools,
             self._lineup.current.strategy(self._options).tool_nulls,
@@ -269,7 +270,9 @@ class Run(Producer):
             self._parsing,
             self._options.validation_context,
         )
-        self._messages += await tools.answer(calls, output_tool)
+        results = await tools.answer(calls, output_tool)
+        self._messages += results
+        self._sender.results = tuple(each for each in results if each.answers in shown)
 
     async def _reset(self, reason: ResetReason) -> None:
         await self.channel.put(Reset(len(self.attempts), reason))

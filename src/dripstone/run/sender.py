@@ -58,6 +58,8 @@ class RequestSender:
         self._guessed = Usage()  # those calls alone, for their cost
         self.last_started = 0
         """The number of the last attempt that the consumer was told of."""
+        self.results: tuple[Message, ...] = ()
+        """What tools have returned since then."""
 
     async def send(
         self, producer: Producer, question: Question, reader: ReplyReader
@@ -73,7 +75,8 @@ class RequestSender:
             receiver = ReplyReceiver(self._options.deps, attempt, limits, reader, left)
             if attempt > self.last_started:
                 self.last_started = attempt
-                await channel.put(Started(attempt))
+                results, self.results = self.results, ()
+                await channel.put(Started(attempt, results))
                 context = RunContext(self._options.deps, attempt, limits)
                 await reader.begin(context, question.form.expected, question.kept)
             else:
