@@ -23,7 +23,7 @@ from pathlib import Path
 from aiohttp import web
 from pydantic import BaseModel, Field
 
-from dripstone import Message, ModelRequest, RunContext, Schema
+from dripstone import Message, ModelRequest, ProviderContext, Schema
 from dripstone.cli.arguments import DEFAULT_MODEL
 from dripstone.providers.local.provider import CAPABILITIES, LocalProvider
 from dripstone.scoring.judging import score
@@ -59,7 +59,7 @@ def through_the_command_line(receipts, output, model, source=None):
     return sum(usage[0] for usage in usages), sum(usage[1] for usage in usages)
 
 
-class Listener(RunContext):
+class Listener(ProviderContext):
     text = ""
 
     async def emit(self, *fragments):

@@ -12,8 +12,8 @@ from dripstone import (
     Delta,
     ModelRequest,
     ModelResponse,
+    ProviderContext,
     Reset,
-    RunContext,
     Usage,
 )
 
@@ -29,7 +29,7 @@ class CannedProvider:
     def __init__(self, grace_age: int) -> None:
         self.people = [{"name": "Ada", "age": 36}, {"name": "Grace", "age": grace_age}]
 
-    async def complete(self, request: ModelRequest, context: RunContext) -> ModelResponse:
+    async def complete(self, request: ModelRequest, context: ProviderContext) -> ModelResponse:
         if request.messages[0].text == "Extract one person":
             fragments = ['{"name": "Ad', 'a", "age": 36}']
         else:

@@ -7,8 +7,7 @@ from dataclasses import replace
 import pytest
 
 from dripstone import Capabilities, ConfigurationError, Message, ModelRequest
-from dripstone.attempts import ToolCall
-from dripstone.messages import Replay
+from dripstone.attempts import Replay, ToolCall
 from dripstone.model import Schema
 from dripstone.protocols import anthropic, chat, responses
 from tests.support import ADA

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 _MODULES = {
     "agent": "Agent",
-    "attempts": "Attempt Problem Repair ToolCall Usage",
+    "attempts": "Attempt Problem Repair Replay ToolCall Usage",
     "batch.batch": "Batch",
     "batch.outcomes": "Outcome Progress",
     "errors": "ConfigurationError DeadlineError DripstoneError InvalidOutputError JournalError "
@@ -16,7 +16,8 @@ _MODULES = {
     "limits": "Limits",
     "media": "Document Image",
     "messages": "Message",
-    "model": "Capabilities ModelProvider ModelRequest ModelResponse RunContext Schema",
+    "model": "Capabilities ModelProvider ModelRequest ModelResponse ProviderContext "
+    "RunContext Schema",
     "output.preview": "Preview",
     "prices": "Prices",
     "results": "Evidence RunResult",
@@ -28,7 +29,7 @@ _MODULES = {
 
 if TYPE_CHECKING:
     from dripstone.agent import Agent
-    from dripstone.attempts import Attempt, Problem, Repair, ToolCall, Usage
+    from dripstone.attempts import Attempt, Problem, Repair, Replay, ToolCall, Usage
     from dripstone.batch.batch import Batch
     from dripstone.batch.outcomes import Outcome, Progress
     from dripstone.errors import (
@@ -56,6 +57,7 @@ if TYPE_CHECKING:
         ModelProvider,
         ModelRequest,
         ModelResponse,
+        ProviderContext,
         RunContext,
         Schema,
     )
@@ -114,9 +116,11 @@ __all__ = [
     "Progress",
     "PromptError",
     "PromptTooLongError",
+    "ProviderContext",
     "ProviderError",
     "RefusalError",
     "Repair",
+    "Replay",
     "Reset",
     "ResetReason",
     "RunCancelledError",

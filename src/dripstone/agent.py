@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from dripstone.messages import Message
     from dripstone.model import Capabilities
     from dripstone.output.preview import Preview
-    from dripstone.prompts import Prompt
     from dripstone.run.options import RunOptions
     from dripstone.run.prepared import PreparedAgent
+    from dripstone.sources.source import Prompt
     from dripstone.streams.stream import Stream
 
 UNSET: Any = object()

@@ -64,6 +64,15 @@ class ToolCall:
 
 
 @dataclass(frozen=True, slots=True)
+class Replay:
+    """A turn in the provider's own form, with reasoning and signatures that must go back."""
+
+    origin: str
+    """The protocol and model that wrote it. No other is sent it."""
+    data: Any
+
+
+@dataclass(frozen=True, slots=True)
 class Problem:
     """One reason why an answer was rejected. An empty path means the answer as a whole."""
 

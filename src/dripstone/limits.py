@@ -16,6 +16,8 @@ class Limits:
 
     max_output_bytes: int = 8 * MIB
     """Text, reasoning and tool arguments of one model call."""
+    max_tool_result_bytes: int = MIB
+    """The text of one tool's result. Its media are bounded by the model's `Capabilities`."""
     max_depth: int = 128
     max_items: int = 100_000
     """Items of a list stream, and separate JSON values in one reply."""

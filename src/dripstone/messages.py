@@ -4,19 +4,10 @@ import os
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from dripstone.attempts import ToolCall
+from dripstone.attempts import Replay, ToolCall
 from dripstone.media import Document, Image
 
 Part: TypeAlias = str | Image | Document
-
-
-@dataclass(frozen=True, slots=True)
-class Replay:
-    """A turn in the provider's own form, with reasoning and signatures that must go back."""
-
-    origin: str
-    """The protocol and model that wrote it. No other is sent it."""
-    data: Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +31,12 @@ class Message:
         if isinstance(self.content, str):
             return self.content
         return "\n\n".join(part for part in self.content if isinstance(part, str))
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        from dripstone.history import message_schema  # it loads Pydantic
+
+        return message_schema(cls, handler)
 
 
 def new_call_id() -> str:

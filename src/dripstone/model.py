@@ -1,14 +1,17 @@
 """The contract between a run and whatever answers it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol
 
 from typing_extensions import TypeVar
 
-from dripstone.attempts import ToolCall, Usage
+from dripstone.attempts import Replay, ToolCall, Usage
 from dripstone.limits import MIB, Limits
-from dripstone.messages import Message, Replay
+from dripstone.messages import Message
+
+if TYPE_CHECKING:
+    from dripstone.sources.source import Prompt, Source
 
 Deps = TypeVar("Deps", default=Any)
 OutputMode = Literal["native", "tool", "prompt"]
@@ -56,6 +59,8 @@ class Capabilities:
     """Chat Completions: usage has to be asked for."""
     takes_reasoning: bool = True
     """Chat Completions: a turn's reasoning may be sent back with it."""
+    user_after_tool: bool = True
+    """Chat Completions: a user's turn may follow a tool's result directly."""
     short_call_ids: bool = False
     """Chat Completions: a tool call's id must be nine letters and digits."""
 
@@ -106,12 +111,26 @@ class ModelResponse:
 
 
 class RunContext(Generic[Deps]):
-    """Given to a provider for one model call, and to the tools and checks that ask for it."""
+    """Given to the tools and checks that ask for it."""
 
-    def __init__(self, deps: Deps, attempt: int = 1, limits: Limits | None = None) -> None:
+    def __init__(
+        self,
+        deps: Deps,
+        attempt: int = 1,
+        limits: Limits | None = None,
+        prompt: "Prompt" = "",
+        sources: "Sequence[Source]" = (),
+    ) -> None:
         self.deps = deps
         self.attempt = attempt
         self.limits = limits or Limits()
+        self.prompt = prompt
+        """As the caller gave it: all of it, even within one part of a long source."""
+        self.sources = tuple(sources)
+
+
+class ProviderContext(RunContext[Deps]):
+    """Given to a provider for one model call."""
 
     async def emit(self, *fragments: str) -> None:
         """Pass on the next fragments of the answer. This waits while the consumer is behind."""
@@ -127,6 +146,6 @@ class ModelProvider(Protocol):
     @property
     def capabilities(self) -> Capabilities: ...
 
-    async def complete(self, request: ModelRequest, context: RunContext) -> ModelResponse:
+    async def complete(self, request: ModelRequest, context: ProviderContext) -> ModelResponse:
         """Make one model call. Raise `ProviderError(retryable=True)` to have it made again."""
         ...

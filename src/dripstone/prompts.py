@@ -4,33 +4,24 @@ import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import Any, TypeAlias
+from typing import Any
 
 from dripstone.errors import PromptError
 from dripstone.media import Document, Image
 from dripstone.messages import Message, Part
 from dripstone.model import Capabilities
 from dripstone.sources.reading import Reading
-from dripstone.sources.source import Source
+from dripstone.sources.source import Prompt, Source
 from dripstone.sources.stretches import Excerpt, Stretch
-
-Prompt: TypeAlias = Part | Source | Sequence[Part | Source]
 
 
 class Conversation:
     """A history and a prompt, whose files may not have been read yet."""
 
     def __init__(self, history: Sequence[Message], prompt: Prompt) -> None:
-        self._history, self._prompt = list(history), prompt
-        for message in self._history:
-            if not isinstance(message, Message) or not (
-                message.role in ("user", "assistant")
-                or (message.role == "tool" and message.answers)
-            ):
-                raise PromptError(
-                    'history takes result.history, or messages such as Message("user", "Hello") '
-                    'and Message("assistant", "Hi"). Instructions go in system_prompt.'
-                )
+        self._history, self._prompt = checked_history(history), prompt
+        self.whole_prompt = prompt
+        """As the caller gave it, even where the model is shown only a part."""
         self._parts: tuple[Any, ...] = (
             tuple(prompt) if isinstance(prompt, list | tuple) else (prompt,)
         )
@@ -113,11 +104,26 @@ class Conversation:
     def _messages(self, can: Capabilities) -> list[Message]:
         self.read()
         history = [
-            each if type(each.content) is str else replace(each, content=_content(each.parts, can))
+            each
+            if type(each.content) is str
+            else replace(each, content=content_for(each.parts, can))
             for each in self._history
         ]
-        content = self._prompt if isinstance(self._prompt, str) else _content(self._parts, can)
+        content = self._prompt if isinstance(self._prompt, str) else content_for(self._parts, can)
         return [*history, Message("user", content)]
+
+
+def checked_history(history: Sequence[Message]) -> list[Message]:
+    messages = list(history)
+    for message in messages:
+        if not isinstance(message, Message) or not (
+            message.role in ("user", "assistant") or (message.role == "tool" and message.answers)
+        ):
+            raise PromptError(
+                'history takes result.history, or messages such as Message("user", "Hello") '
+                'and Message("assistant", "Hi"). Instructions go in system_prompt.'
+            )
+    return messages
 
 
 def _is_slow(part: object, can: Capabilities) -> bool:
@@ -132,7 +138,10 @@ def _is_to_be_read(part: object, can: Capabilities) -> bool:
     )
 
 
-def _content(given: Sequence[Part | Source | Excerpt], can: Capabilities) -> str | tuple[Part, ...]:
+def content_for(
+    given: Sequence[Part | Source | Excerpt], can: Capabilities
+) -> str | tuple[Part, ...]:
+    """With each file in a form that this model takes. Reading one is slow."""
     parts: list[Part] = []
     most_pdf_bytes = can.max_media_bytes if can.documents and can.prefers_documents else 0
     for part in given:

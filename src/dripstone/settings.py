@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from dripstone.messages import Message
     from dripstone.model import ModelProvider, OutputMode
     from dripstone.prices import Prices
-    from dripstone.prompts import Prompt
+    from dripstone.sources.source import Prompt
 
     Output = typing_extensions.TypeVar("Output", default=Message)
 else:

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from dripstone.attempts import ToolCall, Usage
 from dripstone.errors import ConfigurationError
-from dripstone.model import Capabilities, Finish, ModelRequest, ModelResponse, RunContext
+from dripstone.model import Capabilities, Finish, ModelRequest, ModelResponse, ProviderContext
 from dripstone.protocols.failures import connection_lost
 
 __all__ = ["Cut", "Reply", "ScriptedProvider", "Stall", "call", "fragments"]
@@ -87,7 +87,7 @@ class ScriptedProvider:
         """A journal knows a script by its replies, and a function among them by its name."""
         return repr([getattr(reply, "__qualname__", reply) for reply in self._replies])
 
-    async def complete(self, request: ModelRequest, context: RunContext) -> ModelResponse:
+    async def complete(self, request: ModelRequest, context: ProviderContext) -> ModelResponse:
         reply = self._next(request)
         calls = []
         for step in [reply.steps] if isinstance(reply.steps, Step) else reply.steps:

@@ -17,11 +17,10 @@ from dripstone.batch.pool import Pages, Paused, Pool
 from dripstone.errors import ConfigurationError, DripstoneError
 from dripstone.limits import MIB
 from dripstone.media import Media
-from dripstone.prompts import Prompt
 from dripstone.results import Output_co, RunResult
 from dripstone.run.options import RunOptions
 from dripstone.run.prepared import PreparedAgent
-from dripstone.sources.source import Source
+from dripstone.sources.source import Prompt, Source
 from dripstone.streams.background import background_loop
 from dripstone.streams.channel import call_on
 from dripstone.streams.consumer import Consumer
@@ -203,6 +202,8 @@ def _size_of(outcome: Outcome[Any]) -> int:
     parts = [*prompt] if isinstance(prompt, list | tuple) else [prompt]
     if isinstance(ending := outcome.result or outcome.error, RunResult | DripstoneError):
         parts += [attempt.text for attempt in ending.attempts]
+    turns = outcome.result.history if outcome.result else ()
+    parts += [part for turn in turns if turn.answers for part in turn.parts]
     parts += [part.reading.text for part in parts if isinstance(part, Source) and outcome.result]
     return sum(
         len(p.data if isinstance(p, Media) else p) for p in parts if isinstance(p, str | Media)

@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 
 from dripstone.batch.outcomes import Progress
 from dripstone.limits import require_positive
+from dripstone.messages import Message
 
 
 class MapOptions(TypedDict, total=False):
@@ -22,6 +23,8 @@ class MapOptions(TypedDict, total=False):
     max_cost: Decimal | float | None
     merge_on: str | Sequence[str] | None
     deps: Any
+    history: Sequence[Message] | None
+    """It comes before each prompt."""
     timeout: float | None
     """For each prompt."""
     output_model_context: Any

@@ -5,8 +5,8 @@ from typing import Any, Generic
 
 from dripstone.attempts import Usage
 from dripstone.errors import DripstoneError
-from dripstone.prompts import Prompt
 from dripstone.results import Output_co, RunResult
+from dripstone.sources.source import Prompt
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,10 +24,11 @@ from dripstone.journal.records import evidence_of
 from dripstone.pacing.budget import Budget
 from dripstone.pacing.shared import shared_pace
 from dripstone.parts.run import SourceRun, run_of
-from dripstone.prompts import Conversation, Prompt
+from dripstone.prompts import Conversation, checked_history
 from dripstone.run.options import RunOptions
 from dripstone.run.prepared import PreparedAgent
 from dripstone.run.traces import log
+from dripstone.sources.source import Prompt
 from dripstone.streams.producer import Producer
 from dripstone.streams.stream import Stream
 
@@ -57,7 +58,7 @@ class Pool(Producer):
         """Prompts with their indexes, and then None."""
         self.source_error: Exception | None = None
         """What a blocking source raised. The prompts that it did give are finished first."""
-        self._prepared = prepared
+        self._prepared, self._history = prepared, checked_history(options.get("history") or ())
         if options.get("max_cost") is not None:
             prepared.require_prices()
         self._budget = budget = Budget(options)
@@ -143,7 +144,7 @@ class Pool(Producer):
         if isinstance(prompt, Exception):
             return Outcome(index, error=prompt, prompt=prompt)
         try:
-            conversation = Conversation((), prompt)
+            conversation = Conversation(self._history, prompt)
             entry = self._journal and await self._journal.look_up(conversation)
             if entry and entry.result:
                 return Outcome(index, entry.result, from_journal=True, prompt=prompt)

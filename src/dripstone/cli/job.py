@@ -24,8 +24,8 @@ from dripstone.limits import Limits, require_positive
 from dripstone.output.output_type import output_type
 from dripstone.pacing.shared import with_shared_pace
 from dripstone.parts.run import part_size
-from dripstone.prompts import Conversation, Prompt
-from dripstone.sources.source import Source
+from dripstone.prompts import Conversation
+from dripstone.sources.source import Prompt, Source
 
 STDIN_FD, STDOUT_FD, STDERR_FD = 0, 1, 2
 _ENDINGS = {f".{name}": name for name in FORMATS} | {".ndjson": "jsonl", "": "json"}

@@ -15,8 +15,7 @@ from dripstone.cli.job import Job
 from dripstone.cli.quotes import Quotes
 from dripstone.cli.resuming import OwnJournal, holds_parts, how_to_go_on
 from dripstone.errors import DripstoneError
-from dripstone.prompts import Prompt
-from dripstone.sources.source import Source
+from dripstone.sources.source import Prompt, Source
 
 
 class ManyDocuments:

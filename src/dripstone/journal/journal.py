@@ -13,7 +13,6 @@ from dripstone.journal.records import Record, read_record, write_record
 from dripstone.journal.snapshot import snapshot
 from dripstone.journal.store import Store
 from dripstone.messages import Message
-from dripstone.model import RunContext
 from dripstone.output.conform import Conformer
 from dripstone.parsing.parser import ParserContext
 from dripstone.parsing.values import Json, leaves, spelling
@@ -30,6 +29,8 @@ class Entry:
 
     key: bytes
     occurrence: int
+    opening: list[Message]
+    """The history and the prompt, which the key covers and the record leaves out."""
     result: RunResult[Any] | None
     parts: PartJournal | None = None
 
@@ -55,22 +56,22 @@ class Journal:
         self._store.close()
 
     async def look_up(self, conversation: Conversation) -> Entry:
-        (prompt,) = await self._prepared.messages_of(conversation)
-        store, key = self._store, self._keys.of(prompt)
+        opening = await self._prepared.messages_of(conversation)
+        store, key = self._store, self._keys.of(opening)
         occurrence = await store.count_occurrence(key)
         record = read_record(await store.find(key, occurrence))
-        if record is None and (plain := self._keys.plain_key_of(prompt)):
+        if record is None and len(opening) == 1 and (plain := self._keys.plain_key_of(*opening)):
             # Such a record does not say which objects made it. The first batch to ask claims it.
             found = read_record(await store.find(plain, occurrence))
             if found and not found.compares_objects:
                 record = found
                 await store.move(plain, key, occurrence)
-        result = await self._replayed(record, prompt, conversation) if record else None
+        result = await self._replayed(record, opening, conversation) if record else None
         if result or not (conversation.sources and self._prepared.output):
-            return Entry(key, occurrence, result)
+            return Entry(key, occurrence, opening, result)
         parts = PartJournal(store, parts_key(key, occurrence), conversation.sources, self._priced)
         await parts.open()
-        return Entry(key, occurrence, None, parts)
+        return Entry(key, occurrence, opening, None, parts)
 
     async def save(
         self, entry: Entry, result: RunResult[Any], data: Json, evidence: dict[str, Json]
@@ -79,13 +80,13 @@ class Journal:
         extras = {"drop_invalid": self._settings.drop_invalid, **evidence}
         if (output := self._prepared.output) and output.shape.traits.generates_defaults:
             extras["snapshot"] = snapshot(result.output)
-        record = write_record(data, result.attempts, result.history[1:], extras)
+        record = write_record(data, result.attempts, result.history[len(entry.opening) :], extras)
         await self._store.save(entry.key, entry.occurrence, record)
         if entry.parts:
             await entry.parts.clear()
 
     async def _replayed(
-        self, record: Record, prompt: Message, conversation: Conversation
+        self, record: Record, opening: list[Message], conversation: Conversation
     ) -> RunResult[Any] | None:
         """The stored answer, put through today's validators and checks. None if it fails them."""
         many, output = self._options.many, self._prepared.output
@@ -98,9 +99,8 @@ class Journal:
             return None
         if output and output.shape.traits.intercepts_decimals:
             answer = record.answer_with_numbers
-        limits = self._settings.limits
-        context = RunContext(self._options.deps, len(record.attempts), limits)
-        judged, parsing = [], ParserContext(limits)
+        context = self._prepared.context(conversation, self._options, len(record.attempts))
+        judged, parsing = [], ParserContext(context.limits)
         known = (
             None if record.spans is None else Known(answer, record.spans_in(conversation.sources))
         )
@@ -116,7 +116,7 @@ class Journal:
         if output and output.shape.traits.generates_defaults:
             restore_generated(value, record.snapshot, {*map(spelling, leaves(answer))})
         record = replace(record, attempts=self._priced(record.attempts))
-        return RunResult(value, record.usage, record.attempts, [prompt, *record.turns], evidence)
+        return RunResult(value, record.usage, record.attempts, opening + record.turns, evidence)
 
     def _priced(self, attempts: list[Attempt]) -> list[Attempt]:
         # Release 0.1.0 named no model, as it had only one.

@@ -3,9 +3,11 @@
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from dripstone.errors import ConfigurationError
+from dripstone.history import stored_message
 from dripstone.journal.identity import Incomparable, bound_values, identity_of
 from dripstone.journal.snapshot import snapshot
 from dripstone.messages import Message
@@ -55,8 +57,12 @@ class Keys:
         if objects:
             self._full = _hash([self._plain.hexdigest(), *map(_identity, objects)])
 
-    def of(self, prompt: Message) -> bytes:
-        return _with_prompt(self._full, prompt)
+    def of(self, opening: Sequence[Message]) -> bytes:
+        """`opening` is the history, if there is one, and then the prompt."""
+        *history, prompt = opening
+        if not history:
+            return _with_prompt(self._full, prompt)
+        return _with_prompt(_hash([self._full.hexdigest(), *map(stored_message, history)]), prompt)
 
     def plain_key_of(self, prompt: Message) -> bytes | None:
         """The key without objects, which is what release 0.1.0 stored under, if it is another."""

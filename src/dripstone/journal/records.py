@@ -3,14 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 import msgspec
 
-from dripstone.attempts import Attempt, Path, Problem, Repair, ToolCall, Usage
+from dripstone.attempts import Attempt, Path, Problem, Repair, Replay, ToolCall, Usage
 from dripstone.evidence.examiner import Quotation
-from dripstone.messages import Message, Replay
+from dripstone.history import decode_exactly, encode_exactly, part_of, stored_part
+from dripstone.messages import Message
 from dripstone.parsing.values import Json, WrittenFloat
 from dripstone.sources.source import Source
 from dripstone.sources.span import Span
@@ -20,9 +20,6 @@ _FRACTION = r"-?[0-9]+(?:\.[0-9]+(?:[eE][+-]?[0-9]+)?|[eE][+-]?[0-9]+)"
 _UNQUOTED_FRACTIONS = re.compile(rf"[:,[]\s*({_FRACTION})").findall
 _QUOTED_FRACTIONS = re.compile(rf"""["']({_FRACTION})["']""").findall
 # A number that a validator was given with all its digits must come back with them.
-_encode = msgspec.json.Encoder(
-    decimal_format="number", enc_hook=lambda written: Decimal(repr(written))
-).encode
 _decode = msgspec.json.Decoder(
     float_hook=lambda text: WrittenFloat(text) if repr(float(text)) != text else float(text)
 ).decode
@@ -105,6 +102,7 @@ def write_record(
             {
                 "role": each.role,
                 "text": each.text,
+                **({} if type(each.content) is str else {"parts": [*map(stored_part, each.parts)]}),
                 "calls": [*map(_call, each.tool_calls)],
                 "answers": each.answers and _call(each.answers),
                 "is_error": each.is_error,
@@ -113,7 +111,7 @@ def write_record(
             for each in turns
         ],
     }
-    return _encode(record).decode()
+    return encode_exactly(record).decode()
 
 
 def read_record(text: Any) -> Record | None:
@@ -140,11 +138,11 @@ def _record_of(record: Json) -> Record:
     turns = [
         Message(
             each["role"],
-            each["text"],
+            tuple(map(part_of, each["parts"])) if "parts" in each else each["text"],
             tuple(ToolCall(*call) for call in each["calls"]),
             each["answers"] and ToolCall(*each["answers"]),
             each["is_error"],
-            each["replay"] and Replay(*each["replay"]),
+            each["replay"] and Replay(*decode_exactly(encode_exactly(each["replay"]))),
         )
         for each in record["turns"]
     ]

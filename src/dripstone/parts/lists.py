@@ -10,7 +10,6 @@ from dripstone.attempts import Attempt
 from dripstone.errors import DripstoneError
 from dripstone.evidence.claims import claims_in
 from dripstone.evidence.known import Known
-from dripstone.model import RunContext
 from dripstone.output.conform import Conformer
 from dripstone.parsing.parser import ParserContext
 from dripstone.parts.asking import TOO_MUCH, Asker, all_of, label_of
@@ -33,7 +32,7 @@ class Acceptor:
         self._asker = asker
         self._rules = Rules(prepared.output, prepared.checks, options.validation_context)
         self._parsing = ParserContext(prepared.settings.limits)
-        self._context = RunContext(options.deps, 1, prepared.settings.limits)
+        self._context = prepared.context(asker.conversation, options)
 
     async def accept(self, block: Block) -> Block:
         """With only accepted items. One that cannot be mended is among the asker's failures."""

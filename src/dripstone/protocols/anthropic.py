@@ -18,6 +18,7 @@ from dripstone.protocols.wire import (
     Wire,
     arguments_object,
     decode,
+    has_media,
     present,
     replayed,
     turns,
@@ -78,7 +79,8 @@ def _tool(tool: Schema, request: ModelRequest) -> Body:
 def _blocks(message: Message, request: ModelRequest) -> list[Body]:
     if call := message.answers:
         text = _NO_REASON if message.is_error and not message.text.strip() else message.text
-        result = {"type": "tool_result", "tool_use_id": _call_id(call), "content": text}
+        content = _without_blanks([*map(_part, message.parts)]) if has_media(message) else text
+        result = {"type": "tool_result", "tool_use_id": _call_id(call), "content": content}
         return [result | {"is_error": message.is_error}]
     blocks = replayed(message, "messages", request) or [
         *map(_part, message.parts),
@@ -87,7 +89,11 @@ def _blocks(message: Message, request: ModelRequest) -> list[Body]:
             for c in message.tool_calls
         ),
     ]
-    # A text block with nothing but whitespace is refused.
+    return _without_blanks(blocks)
+
+
+def _without_blanks(blocks: list[Body]) -> list[Body]:
+    """A text block with nothing but whitespace is refused."""
     return [b for b in blocks if b["type"] != "text" or str(b.get("text") or "").strip()]
 
 

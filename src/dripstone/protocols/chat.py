@@ -15,7 +15,16 @@ from dripstone.protocols.caching import cache_key, mark_end, marked_lengths
 from dripstone.protocols.chat_calls import CallAssembler
 from dripstone.protocols.counts import openai_usage
 from dripstone.protocols.failures import context_filled, failure, unusable_turn
-from dripstone.protocols.wire import Body, Decoder, Wire, arguments_text, present, replayed
+from dripstone.protocols.wire import (
+    Body,
+    Decoder,
+    Wire,
+    arguments_text,
+    has_media,
+    present,
+    replayed,
+    with_media_after_results,
+)
 
 _EXTRAS = "extra_content_by_call"  # in a replay; its other keys are fields of the message
 _FINISHES: dict[str, Finish] = {
@@ -27,6 +36,7 @@ _FINISHES: dict[str, Finish] = {
 
 
 def request_body(request: ModelRequest, capabilities: Capabilities) -> Body:
+    request = with_media_after_results(request)
     system = [{"role": "system", "content": request.system}] if request.system else []
     messages = system + [_message(each, request, capabilities) for each in request.messages]
     body = present(
@@ -55,6 +65,10 @@ def request_body(request: ModelRequest, capabilities: Capabilities) -> Body:
         stable = messages[: len(system) + request.stable_messages]
         if key := cache_key(tools, body.get("response_format"), stable):
             body["prompt_cache_key"] = key
+    if not capabilities.user_after_tool:
+        for at in reversed(range(1, len(messages))):
+            if (messages[at - 1]["role"], messages[at]["role"]) == ("tool", "user"):
+                messages.insert(at, {"role": "assistant", "content": "OK."})
     return body
 
 
@@ -83,8 +97,8 @@ def _message(message: Message, request: ModelRequest, capabilities: Capabilities
         call_id = _call_id(message.answers, capabilities)
         return {"role": "tool", "tool_call_id": call_id, "content": message.text}
     if message.role == "user":
-        plain = all(type(part) is str for part in message.parts)
-        return {"role": "user", "content": message.text if plain else [*map(_part, message.parts)]}
+        content = [*map(_part, message.parts)] if has_media(message) else message.text
+        return {"role": "user", "content": content}
     body: Body = {"role": "assistant", "content": message.text}
     reasoning = dict(replayed(message, "chat", request) or {})
     extras = reasoning.pop(_EXTRAS, {})

@@ -17,6 +17,7 @@ from dripstone.protocols.wire import (
     present,
     replayed,
     turns,
+    with_media_after_results,
 )
 
 _MODES = {"auto": "AUTO", "required": "ANY", "none": "NONE"}
@@ -38,6 +39,7 @@ def request_path(request: ModelRequest) -> str:
 
 
 def request_body(request: ModelRequest, capabilities: Capabilities) -> Body:
+    request = with_media_after_results(request)
     # A result quotes its call's id only if Gemini gave one.
     given_ids = {
         part["functionCall"].get("id")
@@ -53,7 +55,9 @@ def request_body(request: ModelRequest, capabilities: Capabilities) -> Body:
         responseMimeType="application/json" if schema or request.json_object else None,
         responseJsonSchema=schema.json_schema if schema else None,
     )
-    contents = turns(request.messages, (_parts(m, request, given_ids) for m in request.messages))
+    blocks = (_parts(message, request, given_ids) for message in request.messages)
+    # A turn that has anything else beside its function responses is a 400.
+    contents = turns(request.messages, blocks, results_apart=True)
     body = present(
         contents=[{"role": "model" if own else "user", "parts": parts} for own, parts in contents],
         systemInstruction={"parts": [{"text": request.system}]} if request.system else None,

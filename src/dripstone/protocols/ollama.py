@@ -18,6 +18,7 @@ from dripstone.protocols.wire import (
     decode,
     present,
     replayed,
+    with_media_after_results,
 )
 
 _FINISHES: dict[str, Finish] = {"stop": "stop", "length": "length"}
@@ -31,6 +32,7 @@ _OPTIONS = {
 
 
 def request_body(request: ModelRequest, capabilities: Capabilities) -> Body:
+    request = with_media_after_results(request)
     system = [{"role": "system", "content": request.system}] if request.system else []
     body = present(
         model=request.model,

@@ -18,6 +18,7 @@ from dripstone.protocols.wire import (
     Wire,
     arguments_text,
     decode,
+    has_media,
     present,
     replayed,
 )
@@ -61,7 +62,8 @@ def _tool(tool: Schema) -> Body:
 
 def _items(message: Message, request: ModelRequest) -> list[Body]:
     if call := message.answers:
-        return [{"type": "function_call_output", "call_id": call.id, "output": message.text}]
+        output = [*map(_part, message.parts)] if has_media(message) else message.text
+        return [{"type": "function_call_output", "call_id": call.id, "output": output}]
     if message.role == "user":
         plain = isinstance(message.content, str)
         return [

@@ -3,17 +3,17 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import groupby
 from typing import Any, ClassVar
 
 import msgspec
 
-from dripstone.attempts import ToolCall, Usage, clip
+from dripstone.attempts import Replay, ToolCall, Usage, clip
 from dripstone.errors import ProviderError, Use
 from dripstone.limits import Limits
-from dripstone.messages import Message, Replay, new_call_id
+from dripstone.messages import Message, Part, new_call_id
 from dripstone.model import Capabilities, Finish, ModelRequest, ModelResponse
 from dripstone.protocols.failures import connection_lost
 from dripstone.protocols.sse import EventDecoder
@@ -227,15 +227,40 @@ def arguments_text(call: ToolCall) -> str:
 
 
 def turns(
-    messages: Iterable[Message], blocks: Iterable[list[Body]]
+    messages: Iterable[Message], blocks: Iterable[list[Body]], results_apart: bool = False
 ) -> list[tuple[bool, list[Body]]]:
     """For protocols in which two sides take turns: whether it is the model's, and its blocks.
 
-    `blocks` has those of each message.
+    `blocks` has those of each message. With `results_apart`, tools' results get their own turn.
     """
-    sides = groupby(zip(messages, blocks, strict=True), lambda pair: pair[0].role == "assistant")
-    merged = [(side, [block for _, each in group for block in each]) for side, group in sides]
+    sides = groupby(
+        zip(messages, blocks, strict=True),
+        lambda pair: (pair[0].role == "assistant", results_apart and pair[0].role == "tool"),
+    )
+    merged = [(side[0], [block for _, each in group for block in each]) for side, group in sides]
     return [turn for turn in merged if turn[1]]
+
+
+def has_media(message: Message) -> bool:
+    return not all(isinstance(part, str) for part in message.parts)
+
+
+def with_media_after_results(request: ModelRequest) -> ModelRequest:
+    """For protocols whose tool results hold only text: their media follow, in a user's turn.
+
+    Nothing may stand between the results of one round, so that turn comes after the last.
+    """
+    messages: list[Message] = []
+    for _, group in groupby(request.messages, lambda message: message.answers is None):
+        moved: list[Part] = []
+        for message in group:
+            if (call := message.answers) and has_media(message):
+                label = f"[result {len(messages)}, of {call.name}]"
+                moved += [f"Here is {label}:", *message.parts]
+                message = replace(message, content=f"See {label} in the next message.")
+            messages.append(message)
+        messages += [Message("user", tuple(moved))] if moved else []
+    return replace(request, messages=tuple(messages))
 
 
 def present(**fields: Any) -> Body:

@@ -12,7 +12,7 @@ from aiohttp.http import HttpProcessingError
 
 from dripstone.attempts import Usage
 from dripstone.errors import ConfigurationError, PromptError, ProviderError, RefusalError
-from dripstone.model import Capabilities, ModelRequest, ModelResponse, RunContext
+from dripstone.model import Capabilities, ModelRequest, ModelResponse, ProviderContext
 from dripstone.protocols.failures import connection_lost, failure
 from dripstone.protocols.wire import Body, Decoder, Wire, decode, encode, with_params
 from dripstone.providers.address import base_url
@@ -53,7 +53,7 @@ class HttpProvider:
             return base_url(self._name, self._vendor, self._access.base_url).host or ""
         return ""
 
-    async def complete(self, request: ModelRequest, context: RunContext) -> ModelResponse:
+    async def complete(self, request: ModelRequest, context: ProviderContext) -> ModelResponse:
         # On Chat, some of OpenAI's models take tools only with reasoning off. Their refusal says
         # which, and a table could not: on Azure a model goes by whatever name its owner chose.
         if not request.tools or "reasoning_effort" in request.params:
@@ -96,7 +96,7 @@ class HttpProvider:
     async def _inspect(self, start: bytes) -> None:
         """Lets a subclass see the first bytes of a reply, before any of it is passed on."""
 
-    async def _call(self, request: ModelRequest, context: RunContext) -> ModelResponse:
+    async def _call(self, request: ModelRequest, context: ProviderContext) -> ModelResponse:
         decoder = self._wire.decoder(request, context.limits)
         reply = None
         error: ProviderError | RefusalError
@@ -141,7 +141,7 @@ class HttpProvider:
         )
 
     async def _read(
-        self, reply: aiohttp.ClientResponse, decoder: Decoder, context: RunContext
+        self, reply: aiohttp.ClientResponse, decoder: Decoder, context: ProviderContext
     ) -> ModelResponse:
         read = reply.content.readany
         if reply.status != 200:
@@ -202,7 +202,7 @@ async def _read_into(body: bytearray, reply: aiohttp.ClientResponse, most: int) 
     return len(body) <= most
 
 
-async def _pass_on(decoder: Decoder, context: RunContext) -> None:
+async def _pass_on(decoder: Decoder, context: ProviderContext) -> None:
     fragments, decoder.fragments = decoder.fragments, []
     if decoder.other_bytes:
         size, decoder.other_bytes = decoder.other_bytes, 0

@@ -13,7 +13,7 @@ from functools import cached_property
 
 from dripstone.errors import PromptError, PromptTooLongError, ProviderError
 from dripstone.media import Image
-from dripstone.model import ModelRequest, ModelResponse, RunContext
+from dripstone.model import ModelRequest, ModelResponse, ProviderContext
 from dripstone.protocols.ollama import native_params
 from dripstone.protocols.ollama_context import SMALLEST, Estimate, ModelFacts, estimate
 from dripstone.providers.http import HttpProvider
@@ -35,7 +35,7 @@ _sizes: dict[tuple[str, str], int] = {}
 class OllamaProvider(HttpProvider):
     _facts: ModelFacts | None = None
 
-    async def complete(self, request: ModelRequest, context: RunContext) -> ModelResponse:
+    async def complete(self, request: ModelRequest, context: ProviderContext) -> ModelResponse:
         facts = self._facts or await self._learn(request.model)
         _require_vision(request, facts)
         request = replace(request, params=native_params(request.params))
@@ -75,7 +75,7 @@ class OllamaProvider(HttpProvider):
         self,
         size: int,
         request: ModelRequest,
-        context: RunContext,
+        context: ProviderContext,
         facts: ModelFacts,
         prompt: Estimate,
     ) -> ModelResponse:
@@ -146,7 +146,7 @@ class MaybeOllamaProvider(HttpProvider):
         )
         return OllamaProvider(self._name, vendor, self.capabilities, self._access)
 
-    async def complete(self, request: ModelRequest, context: RunContext) -> ModelResponse:
+    async def complete(self, request: ModelRequest, context: ProviderContext) -> ModelResponse:
         if self._is_ollama is None and self._endpoint.url("").port == USUAL_PORT:
             self._is_ollama = await self._answers_as_ollama()
         if not self._is_ollama:

@@ -237,7 +237,12 @@ VENDORS = {
         images=False,
     ),
     "mistral": _compatible(
-        "MISTRAL", "https://api.mistral.ai", "/v1", stream_options=False, short_call_ids=True
+        "MISTRAL",
+        "https://api.mistral.ai",
+        "/v1",
+        stream_options=False,
+        short_call_ids=True,
+        user_after_tool=False,
     ),
     "together": _compatible("TOGETHER", "https://api.together.xyz", "/v1"),
     "xai": replace(

@@ -8,7 +8,7 @@ from dripstone.attempts import Problem, clip
 from dripstone.corrections.draft import Judgement
 from dripstone.errors import ConfigurationError, ModelRetry
 from dripstone.evidence.examiner import Examiner
-from dripstone.functions import Function
+from dripstone.functions import Check
 from dripstone.messages import Message
 from dripstone.model import RunContext
 from dripstone.output.check_paths import moved, moves_in, path_in_data
@@ -23,7 +23,7 @@ class Rules:
     """What an output must pass. With no type, it is a `Message` and has only the checks."""
 
     output: OutputType | None
-    checks: Sequence[Function]
+    checks: Sequence[Check]
     validation_context: Any
     examiner: Examiner | None = None
     """There is one if the prompt has a source."""
@@ -87,7 +87,7 @@ class Rules:
         return Judgement(data, output, evidence=evidence)
 
 
-def _rejects(returned: Any, value: Any, check: Function) -> bool:
+def _rejects(returned: Any, value: Any, check: Check) -> bool:
     """By its truth, since NumPy's and pandas' false is not Python's `False`."""
     if returned is None or returned is True or (returned is value and returned is not False):
         return False

@@ -39,6 +39,12 @@ class Lineup:
     def pacing(self) -> Pacing:
         return self._members[self._at][1]
 
+    def require_media(self, messages: list[Message]) -> None:
+        """After tools have added some. A fallback that cannot be sent them is left out."""
+        require_supported_media(messages, self.current.capabilities, self.current.settings.model)
+        later = self._members[self._at + 1 :]
+        self._members[self._at + 1 :] = [each for each in later if _takes(each[0], messages)]
+
     def hand_over(self, reason: str) -> bool:
         if not self.has_next:
             return False

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from dripstone.attempts import Path, ToolCall, Usage, clip
@@ -22,7 +23,7 @@ from dripstone.events import Reset, ResetReason
 from dripstone.evidence.examiner import Examiner, Quotation
 from dripstone.evidence.known import Known
 from dripstone.messages import Message
-from dripstone.model import ModelResponse, RunContext
+from dripstone.model import ModelResponse
 from dripstone.output.serialise import as_json_text
 from dripstone.parsing.parser import ParserContext
 from dripstone.parsing.values import Json
@@ -80,7 +81,8 @@ class Run(Producer):
         self.shape = output.shape if output else None
         as_written = output is not None and output.shape.traits.is_plain_data
         self._parsing = ParserContext(settings.limits, as_written)
-        self._sender = RequestSender(settings.limits, options)
+        self._context = partial(prepared.context, conversation, options)
+        self._sender = RequestSender(settings.limits, options, self._context)
         self._most_calls = settings.max_iter
         self._examiner: Examiner | None = None
         self.attempts = self._sender.attempts
@@ -199,9 +201,7 @@ class Run(Producer):
 
     async def _rule_on_seed(self, reader: ReplyReader, data: Json, is_last: bool) -> Ruling:
         form = self._prepared.strategy(self._options).first
-        await reader.begin(
-            RunContext(self._options.deps, 1, self._settings.limits), form.expected, None
-        )
+        await reader.begin(self._context(1), form.expected, None)
         self._messages.append(self._seed_turn())
         return await self._corrector.rule(
             Answer(data), reader.judge, self._may_drop(is_last), is_last
@@ -266,12 +266,14 @@ class Run(Producer):
         tools = ToolRound(
             self._prepared.tools,
             self._lineup.current.strategy(self._options).tool_nulls,
-            RunContext(self._options.deps, len(self.attempts), self._settings.limits),
+            self._context(len(self.attempts)),
+            self._lineup.current.capabilities,
             self._parsing,
             self._options.validation_context,
         )
         results = await tools.answer(calls, output_tool)
         self._messages += results
+        self._lineup.require_media(self._messages)
         self._sender.results = tuple(each for each in results if each.answers in shown)
 
     async def _reset(self, reason: ResetReason) -> None:

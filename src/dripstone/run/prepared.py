@@ -11,10 +11,10 @@ from typing import Any, get_args
 from dripstone.errors import ConfigurationError, Use
 from dripstone.evidence.examiner import Examiner, Quotation
 from dripstone.evidence.known import Known
-from dripstone.functions import Function, in_thread
+from dripstone.functions import Check, in_thread
 from dripstone.limits import Limits, require_positive
 from dripstone.messages import Message
-from dripstone.model import Capabilities, ModelRequest, OutputMode
+from dripstone.model import Capabilities, ModelRequest, OutputMode, RunContext
 from dripstone.output.output_type import output_type
 from dripstone.output.shapes import Record
 from dripstone.prices import Listed, Prices, is_known
@@ -77,7 +77,7 @@ class PreparedAgent:
                 "A provider needs `capabilities = Capabilities()` and an async `complete` method."
             )
         self.capabilities = overridden(declared, overrides)
-        self.checks = [Function(check) for check in settings.checks]
+        self.checks = [Check(check) for check in settings.checks]
         self.tools = {tool.name: tool for tool in map(Tool, settings.tools)}
         if len(self.tools) < len(settings.tools) or OUTPUT_TOOL in self.tools:
             raise ConfigurationError(f"Give each tool a name of its own, other than {OUTPUT_TOOL}.")
@@ -159,6 +159,12 @@ class PreparedAgent:
         if conversation.has_files_to_read(self.capabilities):
             return list(await in_thread(partial(conversation.messages, self.capabilities)))
         return conversation.messages(self.capabilities)
+
+    def context(
+        self, conversation: Conversation, options: RunOptions, attempt: int = 1
+    ) -> RunContext:
+        prompt, sources = conversation.whole_prompt, conversation.sources
+        return RunContext(options.deps, attempt, self.settings.limits, prompt, sources)
 
     def examiner(self, conversation: Conversation, known: Known | None = None) -> Examiner | None:
         """For a prompt whose sources have been read, and have any text."""

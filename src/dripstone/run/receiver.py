@@ -5,8 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from dripstone.errors import DeadlineError, Use
-from dripstone.limits import Limits
-from dripstone.model import ModelProvider, ModelRequest, ModelResponse, RunContext
+from dripstone.model import ModelProvider, ModelRequest, ModelResponse, ProviderContext, RunContext
 from dripstone.readers.reader import ReplyReader
 from dripstone.streams.countdown import Countdown
 
@@ -20,19 +19,17 @@ class Hopeless(Exception):
     """The reply is not worth reading further."""
 
 
-class ReplyReceiver(RunContext[Any]):
+class ReplyReceiver(ProviderContext[Any]):
     """What a provider emits to during one request. It feeds the reader, within the limits."""
 
-    def __init__(
-        self, deps: Any, attempt: int, limits: Limits, reader: ReplyReader, tokens_left: int | None
-    ) -> None:
-        super().__init__(deps, attempt, limits)
+    def __init__(self, run: RunContext, reader: ReplyReader, tokens_left: int | None) -> None:
+        super().__init__(run.deps, run.attempt, run.limits, run.prompt, run.sources)
         self.size = 0
         self.failure: BaseException | None = None
         """What reading raised. It is not the provider's to catch, nor to be taken for its fault."""
         self._reader = reader
         self._pieces: list[str] = []
-        self._most = limits.max_output_bytes
+        self._most = run.limits.max_output_bytes
         if tokens_left is not None:
             # Counts come only at the end. Few texts have twice the usual bytes to a token.
             self._most = min(self._most, tokens_left * BYTES_PER_TOKEN * 2)

@@ -1,7 +1,7 @@
 """The model calls of one run: sent again after transport faults, and each put on the record."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
@@ -12,7 +12,7 @@ from dripstone.errors import DripstoneError, ProviderError
 from dripstone.events import Reset, ResetReason, Started
 from dripstone.limits import Limits
 from dripstone.messages import Message, new_call_id
-from dripstone.model import ModelRequest, ModelResponse, RunContext
+from dripstone.model import ModelRequest, ModelResponse, ProviderContext, RunContext
 from dripstone.parsing.values import Json
 from dripstone.prices import dollars
 from dripstone.readers.reader import ReplyReader
@@ -48,8 +48,11 @@ class Question:
 class RequestSender:
     """Sends the requests of one run, within its budgets, and keeps its `attempts`."""
 
-    def __init__(self, limits: Limits, options: RunOptions) -> None:
-        self._limits, self._options = limits, options
+    def __init__(
+        self, limits: Limits, options: RunOptions, context: Callable[[int], RunContext]
+    ) -> None:
+        """`context` gives that of an attempt, by its number."""
+        self._limits, self._options, self._context = limits, options, context
         self.attempts: list[Attempt] = []
         self.usage = Usage()
         self.deadline: Countdown | None = None
@@ -72,12 +75,12 @@ class RequestSender:
             self._require_budget(for_more=True)
             left = None if budget is None else budget - self._spent
             attempt = len(self.attempts) + 1
-            receiver = ReplyReceiver(self._options.deps, attempt, limits, reader, left)
+            context = self._context(attempt)
+            receiver = ReplyReceiver(context, reader, left)
             if attempt > self.last_started:
                 self.last_started = attempt
                 results, self.results = self.results, ()
                 await channel.put(Started(attempt, results))
-                context = RunContext(self._options.deps, attempt, limits)
                 await reader.begin(context, question.form.expected, question.kept)
             else:
                 reader.expect(question.form.expected)
@@ -165,7 +168,7 @@ class RequestSender:
         request = ModelRequest(
             model=agent.model, messages=messages, max_tokens=PING_TOKENS, stream=False
         )
-        context = RunContext(self._options.deps, limits=self._limits)
+        context = ProviderContext(self._options.deps, limits=self._limits)
         response = await agent.provider.complete(request, context)
         usage = (response.usage or UNREPORTED).at(agent.pricing)
         question.pacing.count(usage)

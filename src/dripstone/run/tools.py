@@ -3,24 +3,23 @@
 import asyncio
 import inspect
 import re
-import types
-import typing
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, create_model
-from pydantic_core import to_json
 
 from dripstone.attempts import ToolCall, clip
 from dripstone.corrections.requests import listed
 from dripstone.errors import ConfigurationError, ModelRetry
-from dripstone.functions import Function
-from dripstone.messages import Message
-from dripstone.model import RunContext
+from dripstone.functions import Function, in_thread
+from dripstone.messages import Message, Part
+from dripstone.model import Capabilities, RunContext
 from dripstone.output.conform import Conformer
 from dripstone.output.output_type import OutputType
 from dripstone.output.validation import Invalid
 from dripstone.parsing.parser import Malformed, ParserContext, Unclosed
+from dripstone.prompts import content_for
+from dripstone.run.tool_results import ResultWriter
 from dripstone.run.traces import span
 
 
@@ -43,9 +42,7 @@ class Tool:
         parameters = self._function.parameters
         written = {p.name: p.annotation for p in parameters if p.annotation is not p.empty}
         try:
-            scope = getattr(self._function.inner, "__globals__", {})
-            holder = types.SimpleNamespace(__annotations__=written)
-            hints = typing.get_type_hints(holder, scope, include_extras=True)
+            hints = {name: self._function.resolved(each) for name, each in written.items()}
         except NameError as error:
             raise ConfigurationError(
                 f"The tool {self.name} has an annotation that cannot be resolved: {error}. "
@@ -69,15 +66,25 @@ class Tool:
         config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
         return OutputType(create_model(self.name, __config__=config, **fields))
 
-    async def run(self, arguments: Any, context: RunContext) -> str:
+    async def run(
+        self, arguments: Any, context: RunContext, can: Capabilities
+    ) -> str | tuple[Part, ...]:
         positional, named = [], {}
         for parameter, (_, value) in zip(self._function.parameters, arguments, strict=True):
             if parameter.kind is inspect.Parameter.POSITIONAL_ONLY:
                 positional.append(value)
             else:
                 named[parameter.name] = value
-        result = await self._function(context, *positional, **named)
-        return result if isinstance(result, str) else to_json(result, fallback=str).decode()
+        writer = ResultWriter(self.name, context.limits)
+        parts = await writer.parts(
+            await self._function.call(context, positional, named, writer.take)
+        )
+        if len(parts) == 1 and isinstance(parts[0], str):
+            content: str | tuple[Part, ...] = parts[0]
+        else:
+            content = await in_thread(lambda: content_for(parts, can))
+        writer.require_within_limit(len(Message("tool", content).text.encode(errors="replace")))
+        return content
 
 
 class _Exited(Exception):
@@ -92,10 +99,11 @@ class ToolRound:
         tools: Mapping[str, Tool],
         nulls_omit: Mapping[str, bool],
         context: RunContext,
+        capabilities: Capabilities,
         parsing: ParserContext,
         validation_context: Any,
     ) -> None:
-        self._tools, self._nulls_omit = tools, nulls_omit
+        self._tools, self._nulls_omit, self._capabilities = tools, nulls_omit, capabilities
         self._context, self._parsing, self._validation_context = (
             context,
             parsing,
@@ -149,13 +157,14 @@ class ToolRound:
         with span("execute_tool", call.name) as traced:
             traced.tool(call)
             try:
-                result = await tool.run(arguments, self._context)
+                content = await tool.run(arguments, self._context, self._capabilities)
             except ModelRetry as retry:
                 return _error(call, clip(str(retry), 4000))
             except SystemExit as error:
                 raise _Exited(error) from None
-            traced.content("gen_ai.tool.call.result", result)
-        return Message("tool", result, answers=call)
+            result = Message("tool", content, answers=call)
+            traced.content("gen_ai.tool.call.result", result.text)
+        return result
 
 
 def _error(call: ToolCall, text: str) -> Message:

@@ -2,13 +2,14 @@
 
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from dripstone.errors import ConfigurationError, PromptError, Use
 from dripstone.limits import MIB
 from dripstone.media import Document, Image
+from dripstone.messages import Part
 from dripstone.sources.content import Page
 from dripstone.sources.file import MAX_FILE_BYTES, File
 from dripstone.sources.formats import format_of
@@ -168,3 +169,6 @@ class Source:
 
     def __repr__(self) -> str:
         return f"<Source {self.name!r}>"
+
+
+Prompt: TypeAlias = Part | Source | Sequence[Part | Source]

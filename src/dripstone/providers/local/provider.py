@@ -6,7 +6,7 @@ from typing import Any
 
 from dripstone.attempts import Usage
 from dripstone.errors import ProviderError
-from dripstone.model import Capabilities, Finish, ModelRequest, ModelResponse, RunContext
+from dripstone.model import Capabilities, Finish, ModelRequest, ModelResponse, ProviderContext
 from dripstone.providers.local.chat import Reply, for_the_answer, options_for, repeats_a_call
 from dripstone.providers.local.engine import Call, engine_for
 
@@ -28,7 +28,7 @@ class LocalProvider:
     def __init__(self, capabilities: Capabilities) -> None:
         self.capabilities = capabilities
 
-    async def complete(self, request: ModelRequest, context: RunContext) -> ModelResponse:
+    async def complete(self, request: ModelRequest, context: ProviderContext) -> ModelResponse:
         response = await self._generate(request, context)
         if not repeats_a_call(request, response.tool_calls):
             return response
@@ -38,7 +38,7 @@ class LocalProvider:
             answer, usage=response.usage and answer.usage and response.usage + answer.usage
         )
 
-    async def _generate(self, request: ModelRequest, context: RunContext) -> ModelResponse:
+    async def _generate(self, request: ModelRequest, context: ProviderContext) -> ModelResponse:
         loop = asyncio.get_running_loop()
         # Only `max_tokens` bounds this queue, so that a slow reader never holds up other calls.
         pieces: asyncio.Queue[tuple[str, Any]] = asyncio.Queue()
@@ -70,7 +70,7 @@ class LocalProvider:
 
 
 async def _response(
-    end: tuple[Finish, tuple[int, int] | None] | None, reply: Reply, context: RunContext
+    end: tuple[Finish, tuple[int, int] | None] | None, reply: Reply, context: ProviderContext
 ) -> ModelResponse:
     if end is None:
         raise ProviderError("The embedded model stopped without a reason.", "try again")
