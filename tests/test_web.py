@@ -124,6 +124,35 @@ async def test_an_error_reaches_the_browser_and_the_log_only_as_its_kind(reply, 
     assert len(seen) == len(caplog.records) == 1
 
 
+@pytest.mark.parametrize("is_async", [False, True])
+async def test_on_complete_has_finished_before_the_browser_is_told(is_async):
+    order = []
+
+    def save(result):
+        order.append(result.output.name)
+
+    async def save_later(result):
+        await asyncio.sleep(0)
+        save(result)
+
+    async for chunk in sse_events(
+        scripted(ADA)("go"), on_complete=save_later if is_async else save
+    ):
+        order += [event["type"] for event in events_in(chunk)]
+    assert order[-2:] == [ADA["name"], "complete"]
+
+
+async def test_if_on_complete_raises_the_browser_gets_an_error_in_place_of_the_answer():
+    def save(result):
+        raise OSError("SECRET")
+
+    seen = []
+    body = await body_of(scripted(ADA)("go"), on_complete=save, on_error=seen.append)
+    assert events_in(body)[-1]["kind"] == "internal"
+    assert b"complete" not in body and b"SECRET" not in body
+    assert [type(each) for each in seen] == [OSError]
+
+
 async def test_keep_alives_fill_a_pause_and_text_cannot_forge_an_event():
     text = '\n\ndata: {"type": "complete"}\r\n\r\n'
     body = await body_of(scripted([Stall(0.05), text], output_model=None)("go"), keep_alive=0.01)

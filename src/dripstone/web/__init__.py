@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from dripstone.errors import ConfigurationError
 from dripstone.streams.stream import Stream
-from dripstone.web.events import HEADERS, OnError, sse_events
+from dripstone.web.events import HEADERS, OnComplete, OnError, sse_events
 
 if TYPE_CHECKING:
     from starlette.responses import Response
@@ -17,7 +17,11 @@ STATIC = Path(__file__).with_name("static")
 
 
 def sse_response(
-    stream: Stream[Any, Any], *, keep_alive: float = 15, on_error: OnError | None = None
+    stream: Stream[Any, Any],
+    *,
+    keep_alive: float = 15,
+    on_error: OnError | None = None,
+    on_complete: OnComplete | None = None,
 ) -> "Response":
     """A response for FastAPI or Starlette. A client that disconnects cancels the model call."""
     try:
@@ -26,4 +30,5 @@ def sse_response(
         raise ConfigurationError(
             "sse_response needs Starlette. Install it, or use sse_events with your own framework."
         ) from error
-    return EventResponse(stream, sse_events(stream, keep_alive=keep_alive, on_error=on_error))
+    body = sse_events(stream, keep_alive=keep_alive, on_error=on_error, on_complete=on_complete)
+    return EventResponse(stream, body)

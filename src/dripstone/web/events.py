@@ -1,16 +1,22 @@
 """Events as the browser gets them: nothing of the prompt, the provider, or what was rejected."""
 
+import inspect
 import traceback
 from collections.abc import AsyncGenerator, Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 from dripstone import errors
+from dripstone.events import Complete
+from dripstone.functions import in_thread
 from dripstone.limits import require_positive
+from dripstone.results import RunResult
 from dripstone.run.traces import log
 from dripstone.streams.stream import Stream
 from dripstone.web.frames import Framer, frame
 
 OnError: TypeAlias = Callable[[Exception], object]
+OnComplete: TypeAlias = Callable[[RunResult[Any]], object]
 
 HEADERS = {
     "Content-Type": "text/event-stream; charset=utf-8",
@@ -30,11 +36,16 @@ _SAFE_ERRORS: dict[type[Exception], tuple[str, str]] = {
 
 
 async def sse_events(
-    stream: Stream[Any, Any], *, keep_alive: float = 15, on_error: OnError | None = None
+    stream: Stream[Any, Any],
+    *,
+    keep_alive: float = 15,
+    on_error: OnError | None = None,
+    on_complete: OnComplete | None = None,
 ) -> AsyncGenerator[bytes, None]:
     """The body of a response, for any framework. Closing it cancels the model call.
 
     `on_error` is given the real error, of which the browser learns only the kind.
+    `on_complete` is given the result, and has finished before the browser is told of it.
     """
     require_positive("keep_alive", keep_alive)
     frame_event = Framer(stream).frame_event
@@ -43,6 +54,11 @@ async def sse_events(
             try:
                 events = await stream.ready(keep_alive)
                 chunk = b"".join(map(frame_event, events)) if events else b": keep-alive\n\n"
+                if on_complete and events and type(last := events[-1]) is Complete:
+                    # A plain function may block. An async one only returns its coroutine there.
+                    returned = await in_thread(partial(on_complete, last.result))
+                    if inspect.isawaitable(returned):
+                        await returned
             except StopAsyncIteration:
                 return
             except Exception as error:
