@@ -69,7 +69,7 @@ async def test_the_browser_gets_items_resets_and_the_result_but_nothing_rejected
     assert events_in(await body_of(agent.stream_iterable("my prompt"))) == [
         {"type": "started", "attempt": 1},
         {"type": "item", "index": 0, "value": ADA},
-        {"type": "reset", "reason": "validation"},
+        {"type": "reset", "reason": "validation", "paths": ["1.age"]},
         {"type": "started", "attempt": 2},
         {"type": "item", "index": 0, "value": ADA},
         {"type": "item", "index": 1, "value": GRACE},

@@ -9,6 +9,7 @@ A hidden key is left out. A hidden item becomes null, so that later items keep t
 
 from typing import Any
 
+from dripstone.attempts import Path
 from dripstone.output.output_type import OutputType
 from dripstone.output.preview import Patch
 from dripstone.output.visibility import Members, Visibility, visibility_of
@@ -73,6 +74,18 @@ class Redactor:
             elif (shown := self._add(change["path"], change["value"])) is not _WITHHELD:
                 kept.append({"op": "add", "path": change["path"], "value": shown})
         return kept
+
+    def shows(self, path: Path) -> bool:
+        """Whether a value at this place would be shown, whichever arm of a union it is in."""
+        place = self._root
+        for step in path:
+            if isinstance(step, int) and place.items:
+                place = _Array(place.items).item(step)
+            elif place.members:
+                place = _Object(place.members).member(str(step), None)
+            else:
+                return False
+        return bool(place.plain_types)  # where anything is shown, null is
 
     def _add(self, pointer: str, value: Json) -> Json:
         depth = pointer.count("/")

@@ -1,12 +1,14 @@
 """The handle on one run."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Generic, cast
 
 from dripstone.events import Complete, OutputEvent, Value_co
 from dripstone.output.output_type import OutputType
 from dripstone.results import Output_co, RunResult
+from dripstone.sources.source import Source
 from dripstone.streams.consumer import Consumer
 from dripstone.streams.producer import Producer
 
@@ -15,11 +17,15 @@ class Stream(Consumer[OutputEvent[Value_co, Output_co]], Generic[Output_co, Valu
     """The events of one run. It starts when first read, and has one reader at a time."""
 
     def __init__(
-        self, producer: Producer, output_type: OutputType | None = None, many: bool = False
+        self,
+        producer: Producer,
+        output_type: OutputType | None = None,
+        many: bool = False,
+        sources: Sequence[Source] = (),
     ) -> None:
         super().__init__(producer)
         self._output_type = output_type  # of the answer, or of each item; None for text
-        self._many = many
+        self._many, self._sources = many, sources
 
     async def collect(self) -> RunResult[Output_co]:
         """The accepted result. Events that have not been read are skipped."""

@@ -2,7 +2,7 @@
 
 import inspect
 import traceback
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Collection
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -13,7 +13,7 @@ from dripstone.limits import require_positive
 from dripstone.results import RunResult
 from dripstone.run.traces import log
 from dripstone.streams.stream import Stream
-from dripstone.web.frames import Framer, frame
+from dripstone.web.frames import Framer, Revealed, frame
 
 OnError: TypeAlias = Callable[[Exception], object]
 OnComplete: TypeAlias = Callable[[RunResult[Any]], object]
@@ -24,12 +24,13 @@ HEADERS = {
     "X-Accel-Buffering": "no",  # or nginx holds events back
 }
 _SAFE_ERRORS: dict[type[Exception], tuple[str, str]] = {
-    errors.InvalidOutputError: ("invalid", "The model did not give a valid answer. Try again."),
+    errors.InvalidOutputError: ("invalid", "The model did not give a valid answer."),
     errors.TruncatedError: ("truncated", "The answer was cut off. Try a shorter input."),
     errors.RefusalError: ("refusal", "The model declined to answer. Try another input."),
     errors.LimitError: ("limit", "The answer was too large. Try a shorter input."),
-    errors.DeadlineError: ("deadline", "The model took too long. Try again."),
-    errors.ProviderError: ("provider", "The model's service failed. Try again later."),
+    errors.DeadlineError: ("deadline", "The model took too long."),
+    errors.PromptTooLongError: ("provider", "The input is too long. Try a shorter one."),
+    errors.ProviderError: ("provider", "The model's service failed."),
     errors.RunCancelledError: ("cancelled", "The request was cancelled."),
     Exception: ("internal", "Something went wrong on the server."),
 }
@@ -41,14 +42,16 @@ async def sse_events(
     keep_alive: float = 15,
     on_error: OnError | None = None,
     on_complete: OnComplete | None = None,
+    reveal: Collection[Revealed] = (),
 ) -> AsyncGenerator[bytes, None]:
     """The body of a response, for any framework. Closing it cancels the model call.
 
     `on_error` is given the real error, of which the browser learns only the kind.
     `on_complete` is given the result, and has finished before the browser is told of it.
+    `reveal` adds what may give the prompt away: quotations, and the arguments or results of tools.
     """
     require_positive("keep_alive", keep_alive)
-    frame_event = Framer(stream).frame_event
+    frame_event = Framer(stream, reveal).frame_event
     async with stream:
         while True:
             try:
@@ -63,11 +66,18 @@ async def sse_events(
                 return
             except Exception as error:
                 (on_error or _log)(error)
-                kind, message = next(v for k, v in _SAFE_ERRORS.items() if isinstance(error, k))
-                yield frame({"type": "error", "kind": kind, "message": message})
+                yield frame(_safe_error(error))
                 return
             if chunk:
                 yield chunk
+
+
+def _safe_error(error: Exception) -> dict[str, object]:
+    kind, message = next(v for k, v in _SAFE_ERRORS.items() if isinstance(error, k))
+    is_passing_fault = isinstance(error, errors.ProviderError) and error.retryable
+    retryable = is_passing_fault or kind in ("invalid", "deadline", "cancelled")
+    message += " Try again." * retryable
+    return {"type": "error", "kind": kind, "message": message, "retryable": retryable}
 
 
 def _log(error: Exception) -> None:

@@ -1,13 +1,20 @@
 """Writes each event of a stream as one `data:` line."""
 
-from typing import Any
+from collections.abc import Collection
+from typing import Any, Literal, TypeAlias, get_args
 
 import msgspec
 
-from dripstone.events import Complete, Delta, Item, OutputEvent, Reset, Started
+from dripstone.attempts import ToolCall, dotted
+from dripstone.errors import ConfigurationError
+from dripstone.events import Complete, Delta, Item, OutputEvent, Reset, ResetReason, Started
+from dripstone.messages import Message
 from dripstone.output.redact import Redactor
 from dripstone.output.serialise import as_json_bytes
 from dripstone.streams.stream import Stream
+from dripstone.web.evidence import Places
+
+Revealed: TypeAlias = Literal["quotations", "arguments", "results"]
 
 _encode = msgspec.json.Encoder(enc_hook=float).encode
 
@@ -15,10 +22,13 @@ _encode = msgspec.json.Encoder(enc_hook=float).encode
 class Framer:
     """For the events of one stream, in their order."""
 
-    def __init__(self, stream: Stream[Any, Any]) -> None:
+    def __init__(self, stream: Stream[Any, Any], reveal: Collection[Revealed]) -> None:
+        if not {*reveal} <= {*get_args(Revealed)}:
+            raise ConfigurationError(f"reveal takes a list with any of {get_args(Revealed)}.")
         self._output_type = stream._output_type
         self._redactor = Redactor(self._output_type) if self._output_type else None
-        self._many = stream._many
+        self._many, self._reveal = stream._many, reveal
+        self._places = Places(stream._sources, "quotations" in reveal)
 
     def frame_event(self, event: OutputEvent[Any, Any]) -> bytes:
         if type(event) is Delta and type(event.value) is not Item:
@@ -26,18 +36,45 @@ class Framer:
             if self._redactor:
                 patch = self._redactor.patch(patch)
             return b'data: {"type":"patch","patch":%b}\n\n' % _encode(patch) if patch else b""
+        output_type, evidence = self._output_type, None
         match event:
-            case Started(attempt):
-                return frame({"type": "started", "attempt": attempt})
+            case Started(attempt, results):
+                ended = [*map(self._result, results)]
+                return frame({"type": "started", "attempt": attempt}, results=ended)
             case Delta(value=item):
-                value = as_json_bytes(item.value, self._output_type)
-                return frame({"type": "item", "index": item.index, "value": msgspec.Raw(value)})
+                value = msgspec.Raw(as_json_bytes(item.value, output_type))
+                if output_type and item.evidence:
+                    evidence = self._places.of_item(item, output_type)
+                return frame(
+                    {"type": "item", "index": item.index, "value": value}, evidence=evidence
+                )
             case Reset(reason=reason):
-                return frame({"type": "reset", "reason": reason.kind})
+                calls, paths = [*map(self._call, reason.calls)], self._corrected(reason)
+                return frame({"type": "reset", "reason": reason.kind}, calls=calls, paths=paths)
             case Complete(result):
-                output = as_json_bytes(result.output, self._output_type, many=self._many)
-                return frame({"type": "complete", "output": msgspec.Raw(output)})
+                output = msgspec.Raw(as_json_bytes(result.output, output_type, many=self._many))
+                if output_type and result.evidence:
+                    whole = output_type.as_list if self._many else output_type
+                    evidence = self._places.of_result(result, whole)
+                return frame({"type": "complete", "output": output}, evidence=evidence)
+
+    def _call(self, call: ToolCall) -> dict[str, Any]:
+        more = {"arguments": call.arguments} if "arguments" in self._reveal else {}
+        return {"name": call.name, **more}
+
+    def _result(self, result: Message) -> dict[str, Any]:
+        more = {"result": result.text} if "results" in self._reveal else {}
+        return {"name": result.answers and result.answers.name, "failed": result.is_error, **more}
+
+    def _corrected(self, reason: ResetReason) -> list[str]:
+        """Only paths, since the messages may quote the prompt."""
+        return [
+            dotted(path)
+            for path in dict.fromkeys(problem.path for problem in reason.errors)
+            # In a list stream, a path starts with an index, and the type is that of one item.
+            if path and self._redactor and self._redactor.shows(path[self._many :])
+        ]
 
 
-def frame(payload: dict[str, Any]) -> bytes:
-    return b"data: %b\n\n" % _encode(payload)
+def frame(payload: dict[str, Any], **unless_empty: Any) -> bytes:
+    return b"data: %b\n\n" % _encode(payload | {k: v for k, v in unless_empty.items() if v})

@@ -17,6 +17,35 @@ export interface Failure {
     | "internal" | "http" | "network";
   /** Safe to show to a user. */
   message: string;
+  /** Whether the same request may succeed if it is sent again. */
+  retryable: boolean;
+  /** The HTTP status, if `kind` is "http". */
+  status?: number;
+}
+
+/** The place of a value: `sourceText.slice(start, end)`. */
+export interface Span {
+  /** Which of the prompt's sources, counting from 0. */
+  source: number;
+  start: number;
+  end: number;
+  page: number;
+  /** The words there do not spell the value. The model says that it follows from them. */
+  derived: boolean;
+  /** Only if the server reveals "quotations". */
+  text?: string;
+}
+
+/** By dotted path, such as "lines.3.price". */
+export type Evidence = Readonly<Record<string, Span | undefined>>;
+
+export interface ToolCall {
+  name: string;
+  status: "running" | "done" | "failed" | "interrupted";
+  /** JSON text as the model wrote it. Only if the server reveals "arguments". */
+  arguments?: string;
+  /** The text that the model was given. Only if the server reveals "results". */
+  result?: string;
 }
 
 export interface Change {
@@ -27,11 +56,11 @@ export interface Change {
 }
 
 export type StreamEvent<Output = unknown> =
-  | { type: "started"; attempt: number }
+  | { type: "started"; attempt: number; results?: { name: string; failed: boolean; result?: string }[] }
   | { type: "patch"; patch: Change[] }
-  | { type: "item"; index: number; value: ItemOf<Output> }
-  | { type: "reset"; reason: ResetReason }
-  | { type: "complete"; output: Output }
+  | { type: "item"; index: number; value: ItemOf<Output>; evidence?: Evidence }
+  | { type: "reset"; reason: ResetReason; calls?: Pick<ToolCall, "name" | "arguments">[]; paths?: string[] }
+  | { type: "complete"; output: Output; evidence?: Evidence }
   | ({ type: "error" } & Failure)
   | { type: "stopped" };
 
@@ -43,6 +72,14 @@ export type State<Output = unknown> = {
   items: readonly ItemOf<Output>[];
   /** Why the last reset happened, if one has. */
   reset: ResetReason | null;
+  /** Of `output`. It is empty until that is complete. */
+  evidence: Evidence;
+  /** Of each of `items`, by paths within the item. */
+  itemEvidence: readonly Evidence[];
+  /** Every tool call of the run so far. */
+  calls: readonly ToolCall[];
+  /** The dotted paths of the values that have been sent back to the model so far. */
+  corrections: readonly string[];
 } & (
   | { status: "streaming" | "stopped"; output: undefined; error: null }
   | { status: "complete"; output: Output; error: null }
@@ -56,6 +93,9 @@ export interface Options<Output> extends Omit<RequestInit, "body"> {
 export const initialState: State<never>;
 
 export function fold<Output>(state: State<Output>, event: StreamEvent<Output>): State<Output>;
+
+/** As `JSON.parse`, but an integer that a number cannot hold is a string of its digits. */
+export function parse(json: string): unknown;
 
 /** Post `body`, as JSON unless it is FormData. `done` rejects only if `onUpdate` throws. */
 export function stream<Output = unknown>(

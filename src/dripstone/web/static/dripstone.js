@@ -7,6 +7,10 @@ export const initialState = Object.freeze({
   value: undefined,
   items: Object.freeze([]),
   reset: null,
+  evidence: Object.freeze({}),
+  itemEvidence: Object.freeze([]),
+  calls: Object.freeze([]),
+  corrections: Object.freeze([]),
   output: undefined,
   error: null,
 });
@@ -14,20 +18,56 @@ export const initialState = Object.freeze({
 export function fold(state, event) {
   switch (event.type) {
     case "started":
-      return { ...state, attempt: event.attempt };
+      return { ...state, attempt: event.attempt, calls: withResults(state.calls, event.results) };
     case "patch":
       return { ...state, value: event.patch.reduce(applyChange, state.value) };
-    case "item":
-      return { ...state, items: [...state.items, event.value] };
-    case "reset":
-      return { ...state, value: undefined, items: [], reset: event.reason };
+    case "item": {
+      const itemEvidence = [...state.itemEvidence, event.evidence ?? {}];
+      return { ...state, items: [...state.items, event.value], itemEvidence };
+    }
+    case "reset": {
+      const started = (event.calls ?? []).map((call) => ({ ...call, status: "running" }));
+      const calls = [...state.calls, ...started];
+      const corrections = [...new Set([...state.corrections, ...(event.paths ?? [])])];
+      const withdrawn = { value: undefined, items: [], itemEvidence: [] };
+      return { ...state, ...withdrawn, reset: event.reason, calls, corrections };
+    }
     case "complete":
-      return { ...state, status: "complete", output: event.output };
-    case "error":
-      return { ...state, status: "error", error: { kind: event.kind, message: event.message } };
+      return { ...state, status: "complete", output: event.output, evidence: event.evidence ?? {} };
+    case "error": {
+      const { type, ...error } = event;
+      return { ...state, status: "error", error, calls: state.calls.map(interrupted) };
+    }
+    case "stopped":
+      return { ...state, status: "stopped", calls: state.calls.map(interrupted) };
     default:
       return state;
   }
+}
+
+// The results are those of the latest calls, in the same order.
+function withResults(calls, results) {
+  if (!results) return calls;
+  const ended = results.map(({ failed, ...result }, at) => ({
+    ...calls.at(at - results.length),
+    ...result,
+    status: failed ? "failed" : "done",
+  }));
+  return [...calls.slice(0, -results.length), ...ended];
+}
+
+function interrupted(call) {
+  return call.status === "running" ? { ...call, status: "interrupted" } : call;
+}
+
+// Strings are matched too, so that digits inside them are passed over.
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+// JSON.parse would round an integer beyond 2^53, so such a one is put in quotes first.
+export function parse(json) {
+  const isLarge = (token) => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+  const quoted = (token) => (isLarge(token) ? `"${token}"` : token);
+  return JSON.parse(/\d{16}/.test(json) ? json.replace(STRING_OR_NUMBER, quoted) : json);
 }
 
 export function stream(url, body, { onUpdate, signal, headers, ...init } = {}) {
@@ -51,7 +91,7 @@ export function stream(url, body, { onUpdate, signal, headers, ...init } = {}) {
     } finally {
       controller.abort(); // also when onUpdate throws, so that the model stops
     }
-    state = { ...state, status: "stopped" };
+    state = fold(state, { type: "stopped" });
     onUpdate?.(state, { type: "stopped" });
     return state;
   }
@@ -61,11 +101,13 @@ export function stream(url, body, { onUpdate, signal, headers, ...init } = {}) {
 
 // Ends with an error event unless the caller has stopped reading at the last real one.
 async function* events(url, request) {
-  let failure = { kind: "network", message: "The connection to the server was lost." };
+  let failure = { kind: "network", message: "The connection to the server was lost.", retryable: true };
   try {
     const response = await fetch(url, request);
-    if (response.ok) yield* decode(response.body);
-    else failure = { kind: "http", message: `The server answered with status ${response.status}.` };
+    const { ok, status } = response;
+    const retryable = [408, 429, 502, 503, 504].includes(status);
+    if (ok) yield* decode(response.body);
+    else failure = { kind: "http", message: `The server answered with status ${status}.`, status, retryable };
   } catch {
     // Reported below.
   }
@@ -79,7 +121,7 @@ async function* decode(body) {
     const lines = chunk.value.split("\n");
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop();
-    for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice(5));
+    for (const line of lines) if (line.startsWith("data:")) yield parse(line.slice(5));
   }
 }
 
