@@ -86,6 +86,7 @@ LOOP.append(LOOP)
 WHOLE = {
     "table": (pd.DataFrame({"n": range(99), "s": NOTE}), [{"n": n, "s": NOTE} for n in range(99)]),
     "index": (pd.DataFrame({"n": [1]}, pd.Index(["a"], name="sku")), [{"sku": "a", "n": 1}]),
+    "slice": (pd.DataFrame({"n": [7, 8]})[1:], [{"index": 1, "n": 8}]),
     "same columns": (pd.DataFrame([[1, 2]], columns=["n", "n"]), [[["n", 1], ["n", 2]]]),
     "gaps": (
         pd.DataFrame({"n": pd.array([None, 2**60]), "at": pd.to_datetime([None, "2027-01-02"])}),

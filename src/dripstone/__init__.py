@@ -5,32 +5,35 @@ from typing import TYPE_CHECKING
 
 _MODULES = {
     "agent": "Agent",
-    "attempts": "Attempt Problem Repair Replay ToolCall Usage",
-    "batch.batch": "Batch",
+    "attempts": "Attempt Path Problem Repair Replay ToolCall Usage",
+    "batch.batch": "Batch Prompts",
+    "batch.options": "MapOptions",
     "batch.outcomes": "Outcome Progress",
     "errors": "ConfigurationError DeadlineError DripstoneError InvalidOutputError JournalError "
     "LimitError ModelRetry PromptError PromptTooLongError ProviderError RefusalError "
-    "RunCancelledError TruncatedError",
+    "RunCancelledError TruncatedError Use",
     "events": "Complete Delta Item OutputEvent Reset ResetReason Started",
     "evidence.marks": "Copied Inferred",
     "limits": "Limits",
     "media": "Document Image",
-    "messages": "Message",
-    "model": "Capabilities ModelProvider ModelRequest ModelResponse ProviderContext "
-    "RunContext Schema",
-    "output.preview": "Preview",
+    "messages": "Message Part",
+    "model": "Capabilities DialectName Finish ModelProvider ModelRequest ModelResponse "
+    "OutputMode ProviderContext RunContext Schema",
+    "output.preview": "Patch Preview",
     "prices": "Prices",
     "results": "Evidence RunResult",
-    "sources.content": "Box",
-    "sources.source": "Source",
+    "settings": "AgentSettings",
+    "sources.content": "Box Edges Page Table",
+    "sources.source": "Prompt Source",
     "sources.span": "Span",
     "streams.stream": "Stream",
 }
 
 if TYPE_CHECKING:
     from dripstone.agent import Agent
-    from dripstone.attempts import Attempt, Problem, Repair, Replay, ToolCall, Usage
-    from dripstone.batch.batch import Batch
+    from dripstone.attempts import Attempt, Path, Problem, Repair, Replay, ToolCall, Usage
+    from dripstone.batch.batch import Batch, Prompts
+    from dripstone.batch.options import MapOptions
     from dripstone.batch.outcomes import Outcome, Progress
     from dripstone.errors import (
         ConfigurationError,
@@ -46,26 +49,31 @@ if TYPE_CHECKING:
         RefusalError,
         RunCancelledError,
         TruncatedError,
+        Use,
     )
     from dripstone.events import Complete, Delta, Item, OutputEvent, Reset, ResetReason, Started
     from dripstone.evidence.marks import Copied, Inferred
     from dripstone.limits import Limits
     from dripstone.media import Document, Image
-    from dripstone.messages import Message
+    from dripstone.messages import Message, Part
     from dripstone.model import (
         Capabilities,
+        DialectName,
+        Finish,
         ModelProvider,
         ModelRequest,
         ModelResponse,
+        OutputMode,
         ProviderContext,
         RunContext,
         Schema,
     )
-    from dripstone.output.preview import Preview
+    from dripstone.output.preview import Patch, Preview
     from dripstone.prices import Prices
     from dripstone.results import Evidence, RunResult
-    from dripstone.sources.content import Box
-    from dripstone.sources.source import Source
+    from dripstone.settings import AgentSettings
+    from dripstone.sources.content import Box, Edges, Page, Table
+    from dripstone.sources.source import Prompt, Source
     from dripstone.sources.span import Span
     from dripstone.streams.stream import Stream
 else:
@@ -84,6 +92,7 @@ else:
 
 __all__ = [
     "Agent",
+    "AgentSettings",
     "Attempt",
     "Batch",
     "Box",
@@ -93,9 +102,12 @@ __all__ = [
     "Copied",
     "DeadlineError",
     "Delta",
+    "DialectName",
     "Document",
     "DripstoneError",
+    "Edges",
     "Evidence",
+    "Finish",
     "Image",
     "Inferred",
     "InvalidOutputError",
@@ -103,6 +115,7 @@ __all__ = [
     "JournalError",
     "LimitError",
     "Limits",
+    "MapOptions",
     "Message",
     "ModelProvider",
     "ModelRequest",
@@ -110,12 +123,19 @@ __all__ = [
     "ModelRetry",
     "Outcome",
     "OutputEvent",
+    "OutputMode",
+    "Page",
+    "Part",
+    "Patch",
+    "Path",
     "Preview",
     "Prices",
     "Problem",
     "Progress",
+    "Prompt",
     "PromptError",
     "PromptTooLongError",
+    "Prompts",
     "ProviderContext",
     "ProviderError",
     "RefusalError",
@@ -131,7 +151,9 @@ __all__ = [
     "Span",
     "Started",
     "Stream",
+    "Table",
     "ToolCall",
     "TruncatedError",
     "Usage",
+    "Use",
 ]

@@ -13,7 +13,7 @@ from dripstone.errors import ConfigurationError
 from dripstone.model import Capabilities, Finish, ModelRequest, ModelResponse, ProviderContext
 from dripstone.protocols.failures import connection_lost
 
-__all__ = ["Cut", "Reply", "ScriptedProvider", "Stall", "call", "fragments"]
+__all__ = ["Cut", "Reply", "Script", "ScriptedProvider", "Stall", "Step", "call", "fragments"]
 
 
 @dataclass(frozen=True)

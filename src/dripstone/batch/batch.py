@@ -28,7 +28,7 @@ from dripstone.streams.consumer import Consumer
 if TYPE_CHECKING:
     from dripstone.batch.bar import Bar
 
-Prompts: TypeAlias = "Iterable[Prompt | Exception] | AsyncIterable[Prompt | Exception]"
+Prompts: TypeAlias = Iterable[Prompt | Exception] | AsyncIterable[Prompt | Exception]
 """An exception in a prompt's place, say for an unreadable file, becomes that outcome's error."""
 
 # How much may finish behind one slow prompt before the others have to wait for it.

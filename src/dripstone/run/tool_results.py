@@ -19,7 +19,7 @@ from dripstone.messages import Part
 from dripstone.sources.source import Source
 
 # The methods by which arrays and tables give their content: NumPy's, Arrow's and Polars'.
-_EXPORTS = ("tolist", "to_pylist", "as_py", "to_dicts", "to_list")
+_EXPORTS = ("tolist", "to_pylist", "to_dicts", "to_list")
 
 
 class ResultWriter:
@@ -123,7 +123,7 @@ def _exported(value: Any) -> Any:
     """An array or a table in Python's own types, with its labels. Any other value as it is."""
     if pandas := sys.modules.get("pandas"):
         if isinstance(value, pandas.DataFrame):
-            is_labelled = value.index.name or not isinstance(value.index, pandas.RangeIndex)
+            is_labelled = value.index.name or not value.index.equals(pandas.RangeIndex(len(value)))
             table = value.reset_index(allow_duplicates=True) if is_labelled else value
             rows = table.itertuples(index=False, name=None)
             return (_Row(zip(table.columns, row, strict=True)) for row in rows)
@@ -139,5 +139,6 @@ def _exported(value: Any) -> Any:
             return _Row((name, value[name]) for name in names)
         if value.dtype.kind in "mM":
             return value.astype(str).tolist()
-    export = next((name for name in _EXPORTS if hasattr(type(value), name)), None)
+    is_array = hasattr(type(value), "__array__")
+    export = is_array and next((name for name in _EXPORTS if hasattr(value, name)), None)
     return getattr(value, export)() if export else value
