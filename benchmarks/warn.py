@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 from pydantic import BaseModel
 
-from dripstone import Agent, DripstoneError, ModelResponse, RunContext, Source, Usage
+from dripstone import Agent, DripstoneError, ModelResponse, ProviderContext, Source, Usage
 from dripstone.cli.arguments import DEFAULT_MODEL
 from dripstone.providers.local.provider import CAPABILITIES, LocalProvider
 from dripstone.scoring.judging import score
@@ -28,7 +28,7 @@ class Notice(BaseModel):
     employees: int
 
 
-class Listener(RunContext):
+class Listener(ProviderContext):
     def __init__(self, context):
         self.text, self._context, self.progress = "", context, context.progress
 
