@@ -1,51 +1,44 @@
-"""A stand-in for a model. It reads text laid out like the sample, and first misreads a line."""
+"""The sample, and a scripted answer to it for when there is no model.
 
-import re
+Only the replies are scripted. The slip in the first is caught, and the values placed, as for any.
+"""
 
 from dripstone import ModelRequest
 from dripstone.testing import Reply, ScriptedProvider, fragments
 
 SAMPLE = """\
-From: Fernhill Tools Ltd
-Invoice: FT-2041
-Date: 2027-01-02
+Fernhill Tools Ltd
+Invoice FT-2041
+2 January 2027
 
 2 x Oak workbench @ 340.00
 12 x Chisel, 18 mm @ 14.50
-6 x Bench clamp @ 22.90
+1,200 x Screws @ 0.05
 3 x Sharpening stone @ 31.00
-1 x Delivery to Bristol @ 45.00
 
-Total: GBP 1129.40
-Notes: Payable within 30 days. The second workbench ships in February.
+Total due: £1,007.00
+Payable within 30 days.
 """
-FIELDS = {
-    "supplier": r"From: (.+)",
-    "number": r"Invoice: (.+)",
-    "issued": r"Date: (.+)",
-    "currency": r"Total: (\w+)",
-    "total": r"Total: \w+ (.+)",
-    "notes": r"Notes: (.+)",
+MISREAD = {
+    "supplier": "Fernhill Tools Ltd",
+    "number": "FT-2041",
+    "issued": "2027-01-02",
+    "currency": "GBP",
+    "lines": [
+        {"description": "Oak workbench", "quantity": 2, "price": "340.00"},
+        {"description": "Chisel, 18 mm", "quantity": 12, "price": "14.50"},
+        {"description": "Screws", "quantity": 200, "price": "0.05"},
+        {"description": "Sharpening stone", "quantity": 3, "price": "31.00"},
+    ],
+    "total": "1007.00",
 }
+CORRECTION = {"lines.2.quantity": {"words": "1,200", "value": 1200}}
 
 
 def answer(request: ModelRequest) -> Reply:
-    text = request.messages[0].text
-    lines = [
-        {"description": description, "quantity": int(quantity), "price": price}
-        for quantity, description, price in re.findall(r"(\d+) x (.+) @ (\S+)", text)
-    ]
-    if not lines:
-        return Reply(refusal="The demo reads only text that is laid out like its sample.")
-    if "every line" not in (request.system or ""):
-        found = {name: re.search(pattern, text) for name, pattern in FIELDS.items()}
-        return Reply(fragments({name: match[1] for name, match in found.items() if match}, 2))
-    slip = max(len(lines) - 2, 0)
-    if len(request.messages) > 1:
-        return Reply(fragments({f"items.{slip}.quantity": lines[slip]["quantity"]}, 1))
-    lines[slip]["quantity"] = 0
-    return Reply(fragments({"items": lines}))
+    is_first = len(request.messages) == 1
+    return Reply(fragments(MISREAD) if is_first else fragments(CORRECTION, 1))
 
 
-def demo_provider() -> ScriptedProvider:
+def replay() -> ScriptedProvider:
     return ScriptedProvider(answer, repeat=True, delay=0.03)

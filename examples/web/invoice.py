@@ -1,0 +1,22 @@
+"""What the page extracts."""
+
+from datetime import date
+from decimal import Decimal
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+
+class Line(BaseModel):
+    description: str
+    quantity: Decimal | None = Field(gt=0)
+    price: Decimal | None = Field(description="Of one unit")
+
+
+class Invoice(BaseModel):
+    supplier: str
+    number: str | None
+    issued: date | None
+    currency: Literal["EUR", "GBP", "USD"] | None
+    lines: list[Line]
+    total: Decimal
