@@ -66,7 +66,7 @@ def create_app(model: str | None = None, **options: Any) -> Starlette:
     agent = Agent(
         model or "replay",
         output_model=Invoice,
-        system_prompt="Extract the invoice, with every one of its lines.",
+        system_prompt="Extract the invoice. Its lines are the goods or services that it charges for.",
         **(options if model else {"provider": replay()}),
     )
 
