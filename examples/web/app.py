@@ -8,7 +8,7 @@ from typing import Any
 
 import uvicorn
 from demo import SAMPLE, replay
-from invoice import Invoice
+from invoice import TASK, Invoice
 from pydantic import BaseModel, ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -66,7 +66,7 @@ def create_app(model: str | None = None, **options: Any) -> Starlette:
     agent = Agent(
         model or "replay",
         output_model=Invoice,
-        system_prompt="Extract the invoice. Its lines are the goods or services that it charges for.",
+        system_prompt=TASK,
         **(options if model else {"provider": replay()}),
     )
 

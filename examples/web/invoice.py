@@ -6,6 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+TASK = "Extract the invoice. Its lines are the goods or services that it charges for."
+
 
 class Line(BaseModel):
     description: str
