@@ -60,10 +60,10 @@ def through_the_command_line(receipts, output, model, source=None):
 
 
 class Listener(ProviderContext):
-    text = ""
+    reply = ""
 
     async def emit(self, *fragments):
-        self.text += "".join(fragments)
+        self.reply += "".join(fragments)
 
 
 async def through_instructor(receipts, output, model):
@@ -89,7 +89,7 @@ async def through_instructor(receipts, output, model):
         response = await LocalProvider(CAPABILITIES).complete(asked, listener)
         tokens[0] += response.usage.input_tokens
         tokens[1] += response.usage.output_tokens
-        message = {"role": "assistant", "content": listener.text}
+        message = {"role": "assistant", "content": listener.reply}
         choice = {"index": 0, "message": message, "finish_reason": response.finish}
         return web.json_response({"id": "0", "model": model, "created": 0, "choices": [choice]})
 

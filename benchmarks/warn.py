@@ -30,10 +30,10 @@ class Notice(BaseModel):
 
 class Listener(ProviderContext):
     def __init__(self, context):
-        self.text, self._context, self.progress = "", context, context.progress
+        self.reply, self._context, self.progress = "", context, context.progress
 
     async def emit(self, *fragments):
-        self.text += "".join(fragments)
+        self.reply += "".join(fragments)
         await self._context.emit(*fragments)
 
 
@@ -56,7 +56,7 @@ class Remembering(LocalProvider):
             finish = response.finish
             return response
         finally:  # the run may stop reading a reply
-            self._replies[key] = listener.text, counts, finish
+            self._replies[key] = listener.reply, counts, finish
             self._path.write_text(json.dumps(self._replies))
 
 

@@ -108,3 +108,9 @@ def test_a_batch_puts_its_history_before_each_prompt_and_in_the_journals_key(tmp
     assert [*agent.provider.requests[0].messages[:-1]] == SAMPLE
     with pytest.raises(PromptError, match="history takes"):
         agent.map(["go"], history=["Hello"])
+
+
+def test_half_an_emoji_does_not_lose_the_turn():
+    adapter = TypeAdapter(list[Message])
+    (loaded,) = adapter.validate_json(adapter.dump_json([Message("user", "Ada \ud83d")]))
+    assert loaded.text == "Ada \ufffd"

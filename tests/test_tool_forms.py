@@ -19,7 +19,7 @@ from dripstone import (
     Source,
 )
 from dripstone import RunContext as Renamed
-from dripstone.testing import call
+from dripstone.testing import ScriptedProvider, call
 from tests.support import ADA, Person, scripted
 from tests.test_parts import Model, agent_of, table
 
@@ -173,3 +173,15 @@ async def test_a_provider_written_for_the_first_release_still_works():
 
     result = await Agent("any", provider=Canned(), output_model=Person)("go", deps=36).collect()
     assert result.output == Person(**ADA)
+
+
+def test_a_check_reads_the_text_of_a_prompt_in_any_form():
+    seen = []
+
+    def note(context: RunContext, value):
+        seen.append(context.text)
+
+    agent = Agent("test", provider=ScriptedProvider("ok", repeat=True), checks=[note])
+    for prompt in ("Ada", Source(text="Ada"), ["Read:", Source(text="Ada")]):
+        agent(prompt).collect_sync()
+    assert seen == ["Ada", "Ada", "Read:\n\nAda"]

@@ -1,6 +1,8 @@
 """A tool's result reaches the model whole, or is an error."""
 
+import asyncio
 import base64
+import functools
 import io
 import itertools
 import json
@@ -10,13 +12,14 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from enum import Enum, StrEnum
-from typing import Any
+from typing import Annotated, Any
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, Field, PlainSerializer, SecretStr
+from typing_extensions import TypedDict
 
 from dripstone import (
     Agent,
@@ -271,3 +274,50 @@ def test_a_media_result_comes_back_from_the_journal(tmp_path):
     assert again.from_journal
     assert again.result.history == first.result.history
     assert again.result.history[2].parts[1].name == "a.png"
+
+
+@dataclass
+class Account:
+    name: str
+    password: Annotated[str, Field(exclude=True)]
+    card: Annotated[str, PlainSerializer(lambda _: "****")]
+
+
+class AccountRow(TypedDict):
+    name: str
+    password: Annotated[str, Field(exclude=True)]
+
+
+def given_by(tool):
+    provider = ScriptedProvider(call(tool.__name__), "ok")
+    Agent("test", provider=provider, tools=[tool])("Go").collect_sync()
+    return json.loads(provider.requests[1].messages[-1].text)
+
+
+def test_what_a_results_type_excludes_or_masks_is_not_sent():
+    def account():
+        return {"found": [Account("Ada", "hunter2", "4111")]}
+
+    def rows() -> list[AccountRow]:
+        return [{"name": "Ada", "password": "hunter2"}]
+
+    assert given_by(account) == {"found": [{"name": "Ada", "card": "****"}]}
+    assert given_by(rows) == [{"name": "Ada"}]
+
+
+def test_a_tables_labels_and_gaps_are_kept():
+    def sales():
+        table = pd.DataFrame({"store": [0, 1], "year": [7, 7], "sales": [3, 4]})
+        return table.groupby(["store", "year"]).sales.sum(), pd.DataFrame({"name": ["a", None]})
+
+    assert given_by(sales) == [
+        [{"store": 0, "year": 7, "sales": 3}, {"store": 1, "year": 7, "sales": 4}],
+        [{"name": "a"}, {"name": None}],
+    ]
+
+
+def test_a_blocking_wrapper_of_an_async_tool_runs_on_a_thread():
+    async def seven():
+        return 7
+
+    assert given_by(functools.wraps(seven)(lambda: asyncio.run(seven()))) == 7

@@ -5,9 +5,10 @@ from typing import Annotated
 import pytest
 from pydantic import BaseModel, Field, SecretStr
 
-from dripstone import ConfigurationError, ModelRetry, ProviderError, Source
+from dripstone import Agent, ConfigurationError, ModelRetry, ProviderError, Source, ToolCall
 from dripstone.errors import PromptTooLongError
-from dripstone.testing import call
+from dripstone.testing import ScriptedProvider, call
+from dripstone.web import sse_events
 from tests.support import ADA, GRACE, scripted
 from tests.test_parts import Model, agent_of, table
 from tests.test_web import body_of, events_in
@@ -120,3 +121,13 @@ async def test_an_error_says_to_try_again_only_if_that_can_help(error, retryable
     [event] = await events_of(scripted(*[error] * 20)("go"), "error")
     assert event["retryable"] is retryable
     assert ("Try again" in event["message"]) is retryable
+
+
+async def test_a_tool_name_that_the_model_made_up_is_not_passed_on():
+    def look() -> str:
+        return "Found."
+
+    provider = ScriptedProvider(ToolCall('look(account="SECRET")'), "Done.")
+    stream = Agent("test", provider=provider, tools=[look])("Go")
+    body = b"".join([chunk async for chunk in sse_events(stream)])
+    assert b'"unknown"' in body and b"SECRET" not in body

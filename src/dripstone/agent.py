@@ -140,7 +140,8 @@ class Agent(AgentSettings[Output]):
         if conversation.sources or options.merge_on:
             from dripstone.parts.run import run_of as start  # type: ignore[assignment]
         run = start(self._prepared, conversation, options)
-        return Stream(run, self._prepared.output, options.many, conversation.sources)
+        output, tools = self._prepared.output, self._prepared.tools
+        return Stream(run, output, options.many, conversation.sources, tools)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_prepared"}

@@ -30,7 +30,7 @@ class Function:
         self._inner = inspect.unwrap(inner.__call__) if is_object else inner
         doc = own.get("__doc__") or (is_object and self._inner.__doc__)
         self.doc = inspect.cleandoc(doc) if doc else inspect.getdoc(target) or ""
-        self._is_async = inspect.iscoroutinefunction(self._inner)
+        self._is_async = any(map(inspect.iscoroutinefunction, (target, type(target).__call__)))
         try:
             self._signature = inspect.signature(bare)
         except ValueError as error:
@@ -40,6 +40,14 @@ class Function:
         free = [p for p in self._signature.parameters.values() if p.name not in bare.keywords]
         self._contexts = {at: p for at, p in enumerate(free) if self._is_context(p.annotation)}
         self.parameters = [p for at, p in enumerate(free) if at not in self._contexts]
+
+    @property
+    def return_type(self) -> Any:
+        """`Any` if it is not annotated, or only for a type checker."""
+        written = self._signature.return_annotation
+        with suppress(NameError, AttributeError, TypeError, SyntaxError):
+            return Any if written is self._signature.empty else self.resolved(written)
+        return Any
 
     def resolved(self, annotation: Any) -> Any:
         """The type that an annotation names. Raises `NameError` if its module has no such name."""

@@ -88,7 +88,7 @@ def stored_message(message: Any) -> StoredMessage:
     stored = StoredMessage(
         version=VERSION,
         role=message.role,
-        content=content if isinstance(content, str) else [*map(stored_part, content)],
+        content=_storable(content) if isinstance(content, str) else [*map(stored_part, content)],
     )
     if message.tool_calls:
         stored["tool_calls"] = [*map(_stored_call, message.tool_calls)]
@@ -113,13 +113,18 @@ def _fields_of(stored: StoredMessage) -> dict[str, Any]:
     }
 
 
+def _storable(text: str) -> str:
+    """JSON cannot hold half an emoji, which JavaScript's `slice` may leave in a prompt."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def _stored_call(call: ToolCall) -> StoredCall:
     return {"name": call.name, "arguments": call.arguments, "id": call.id}
 
 
 def stored_part(part: str | Image | Document) -> str | StoredMedia:
     if isinstance(part, str):
-        return part
+        return _storable(part)
     stored = StoredMedia(
         type="image" if isinstance(part, Image) else "document",
         name=part.name,

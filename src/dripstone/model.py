@@ -130,6 +130,13 @@ class RunContext(Generic[Deps]):
         """As the caller gave it: all of it, even within one part of a long source."""
         self.sources = tuple(sources)
 
+    @property
+    def text(self) -> str:
+        """All the words of the prompt and of its sources, whatever form it has."""
+        parts = self.prompt if isinstance(self.prompt, list | tuple) else [self.prompt]
+        texts = [part for part in parts if isinstance(part, str)]
+        return "\n\n".join([*texts, *(source.reading.text for source in self.sources)])
+
 
 class ProviderContext(RunContext[Deps]):
     """Given to a provider for one model call."""

@@ -15,6 +15,14 @@ class Traits:
         nodes = [*_nodes(core)]
         kinds = {node["type"] for node in nodes if type(node.get("type")) is str}
         self.has_alias_paths = any(_has_path(node.get("validation_alias")) for node in nodes)
+        self.hides_values = any(
+            node.get("serialization_exclude")
+            or node.get("serialization_exclude_if")
+            or str(node.get("serialization", {}).get("type")).startswith("function-")
+            for node in nodes
+            if type(node.get("type")) is str
+        )
+        """Whether a field is excluded, or has a serialiser that may mask it."""
         self.has_aliases = any(node.get("validation_alias") for node in nodes)
         self.has_lists = not kinds.isdisjoint({"list", "set", "frozenset", "tuple", "dict", "any"})
         self.generates_defaults = any(

@@ -37,7 +37,7 @@ class ReplyReceiver(ProviderContext[Any]):
         self._may_give_up = False
 
     @property
-    def text(self) -> str:
+    def reply(self) -> str:
         return "".join(self._pieces)
 
     async def make(
@@ -119,7 +119,7 @@ class ReplyReceiver(ProviderContext[Any]):
         answers = [
             c.arguments or "{}" for c in response.tool_calls if c.name == self._request.output_tool
         ]
-        text, seen = "\n".join(answers) or response.text, self.text
+        text, seen = "\n".join(answers) or response.text, self.reply
         self._may_give_up = False
         if text and not text.startswith(seen):
             await self.restart()

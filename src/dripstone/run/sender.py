@@ -103,7 +103,7 @@ class RequestSender:
                 await asyncio.sleep(wait)
                 continue
             self._require_budget(for_more=False)
-            return response, receiver.text
+            return response, receiver.reply
 
     async def void_failed_attempt(self, producer: Producer) -> None:
         """A request that brought nothing is not on the record, and stays the same attempt."""
@@ -128,9 +128,9 @@ class RequestSender:
                     abort = None if question.has_fallback else producer.abort
                     response = await receiver.make(agent.provider, request, abort)
                 except Hopeless:
-                    response = ModelResponse(clip(receiver.text, MAX_ECHO))
+                    response = ModelResponse(clip(receiver.reply, MAX_ECHO))
                 usage, calls = response.usage or UNREPORTED, _distinct(response.tool_calls)
-                traced.response(response, receiver.text)
+                traced.response(response, receiver.reply)
                 return replace(response, tool_calls=calls) if calls else response
             except BaseException as error:
                 failure = error
@@ -150,7 +150,7 @@ class RequestSender:
                 self._spent += max(usage.total, written * usage.unreported)
                 if receiver.size or usage.total or not isinstance(failure, DripstoneError):
                     model = agent.settings.model
-                    attempt = Attempt(receiver.attempt, receiver.text, usage, (), (), calls, model)
+                    attempt = Attempt(receiver.attempt, receiver.reply, usage, (), (), calls, model)
                     self.attempts.append(attempt)
                 log.debug("Call %d to %s used %s", receiver.attempt, agent.model, usage)
 

@@ -7,15 +7,30 @@ shorten or leave out what they like. A value with no such interface is an error.
 
 import dataclasses
 import sys
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence, Set, ValuesView
-from typing import Any
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+    Set,
+    ValuesView,
+)
+from contextlib import suppress
+from functools import lru_cache
+from types import GenericAlias
+from typing import Any, get_args, get_origin
 
+from pydantic import ConfigDict, PydanticUserError, TypeAdapter
 from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
 from dripstone.errors import PromptError
 from dripstone.limits import Limits
 from dripstone.media import Document, Image
 from dripstone.messages import Part
+from dripstone.output.traits import Traits
 from dripstone.sources.source import Source
 
 # The methods by which arrays and tables give their content: NumPy's, Arrow's and Polars'.
@@ -25,8 +40,9 @@ _EXPORTS = ("tolist", "to_pylist", "to_dicts", "to_list")
 class ResultWriter:
     """Writes one result of one tool."""
 
-    def __init__(self, tool: str, limits: Limits) -> None:
-        self._tool, self._limits = tool, limits
+    def __init__(self, tool: str, limits: Limits, mask: TypeAdapter[Any] | None) -> None:
+        """`mask` is what `mask_of` gives for the type that the tool says it returns."""
+        self._tool, self._limits, self._mask = tool, limits, mask
         self._least_size = 0  # counted on the way, since a generator may never end
         self._is_text = False
         self._attached: dict[str, Image | Document | Source] = {}
@@ -35,7 +51,9 @@ class ResultWriter:
         """As data. Call this on the tool's own thread, to which a cursor may be tied."""
         self._is_text = isinstance(result, str)
         try:
-            return result if isinstance(result, AsyncIterator) else self._data(result)
+            if isinstance(result, AsyncIterator):
+                return result
+            return self._data(self._masked(result, self._mask))
         except RecursionError:
             raise self._refusal("a value that contains itself") from None
 
@@ -56,6 +74,11 @@ class ResultWriter:
         if size > self._limits.max_tool_result_bytes:
             raise self._limits.exceeded("max_tool_result_bytes", f"The result of {self._tool}")
 
+    def _masked(self, value: Any, mask: TypeAdapter[Any] | None) -> Any:
+        if mask is None:
+            return value
+        return mask.dump_python((value,), mode="json", warnings=False, fallback=self._data)[0]
+
     def _data(self, value: Any) -> Any:
         self._least_size += 1 + (len(value) // 2 if isinstance(value, str | bytes) else 0)
         self.require_within_limit(self._least_size)
@@ -65,6 +88,12 @@ class ResultWriter:
             label = f"[attachment {len(self._attached) + 1}: {value.name}]"
             self._attached[label] = value
             return label
+        if (
+            dataclasses.is_dataclass(value)
+            and type(value) is not _Row
+            and (mask := _mask_of_class(type(value)))
+        ):
+            return self._masked(value, mask)
         if (exported := _exported(value)) is not value:
             return self._data(exported)
         if (members := _members(value)) is not None:
@@ -99,6 +128,24 @@ class ResultWriter:
         )
 
 
+def mask_of(annotation: Any) -> TypeAdapter[Any] | None:
+    """For a type that keeps some of its values to itself. A TypedDict's value is a plain dict,
+    which knows nothing of that."""
+    if get_origin(annotation) in (AsyncIterator, AsyncGenerator):
+        annotation = get_args(annotation)[0]  # each item is written on its own
+    with suppress(PydanticUserError, NameError):
+        # In a tuple, because a dataclass or a TypedDict on its own takes no config.
+        config = ConfigDict(arbitrary_types_allowed=True)
+        alone: Any = GenericAlias(tuple, annotation)
+        adapter: TypeAdapter[Any] = TypeAdapter(alone, config=config)
+        adapter.rebuild()
+        return adapter if Traits(adapter.core_schema).hides_values else None
+    return None
+
+
+_mask_of_class: Callable[[Any], TypeAdapter[Any] | None] = lru_cache(maxsize=256)(mask_of)
+
+
 @dataclasses.dataclass
 class _Row:
     members: Iterable[tuple[Any, Any]]
@@ -110,7 +157,9 @@ def _members(value: Any) -> Iterable[tuple[Any, Any]] | None:
         return value.members
     if isinstance(value, Mapping):
         return value.items()
-    if isinstance(value, Sequence):  # a named tuple, or a database's row
+    if isinstance(value, Sequence) and not dataclasses.is_dataclass(
+        value
+    ):  # a named tuple, or a database's row
         names = getattr(value, "_fields", None) or (hasattr(value, "keys") and value.keys())
         return zip(names, value, strict=True) if names else None
     is_instance = not isinstance(value, type) and not hasattr(value, "__pydantic_serializer__")
@@ -123,12 +172,16 @@ def _exported(value: Any) -> Any:
     """An array or a table in Python's own types, with its labels. Any other value as it is."""
     if pandas := sys.modules.get("pandas"):
         if isinstance(value, pandas.DataFrame):
-            is_labelled = value.index.name or not value.index.equals(pandas.RangeIndex(len(value)))
+            is_labelled = any(value.index.names) or not value.index.equals(
+                pandas.RangeIndex(len(value))
+            )
             table = value.reset_index(allow_duplicates=True) if is_labelled else value
-            rows = table.itertuples(index=False, name=None)
+            rows = (
+                table.astype(object).where(table.notna(), None).itertuples(index=False, name=None)
+            )
             return (_Row(zip(table.columns, row, strict=True)) for row in rows)
         if isinstance(value, pandas.Series):
-            return _Row(value.items())
+            return value.to_frame() if value.index.nlevels > 1 else _Row(value.items())
         if value is pandas.NA or value is pandas.NaT:
             return None
         if isinstance(value, pandas.Timestamp | pandas.Timedelta | pandas.Period | pandas.Interval):
@@ -139,6 +192,9 @@ def _exported(value: Any) -> Any:
             return _Row((name, value[name]) for name in names)
         if value.dtype.kind in "mM":
             return value.astype(str).tolist()
+    if hasattr(value, "column_names") and hasattr(value, "to_pylist"):  # Arrow's names may repeat
+        rows = zip(*(column.to_pylist() for column in value.columns), strict=True)
+        return (_Row(zip(value.column_names, row, strict=True)) for row in rows)
     is_array = hasattr(type(value), "__array__")
     export = is_array and next((name for name in _EXPORTS if hasattr(value, name)), None)
     return getattr(value, export)() if export else value

@@ -19,7 +19,7 @@ from dripstone.output.output_type import OutputType
 from dripstone.output.validation import Invalid
 from dripstone.parsing.parser import Malformed, ParserContext, Unclosed
 from dripstone.prompts import content_for
-from dripstone.run.tool_results import ResultWriter
+from dripstone.run.tool_results import ResultWriter, mask_of
 from dripstone.run.traces import span
 
 
@@ -34,6 +34,7 @@ class Tool:
                 f"{self.name!r} cannot name a tool. Use a function whose name has up to 64 ASCII "
                 "letters, digits and underscores."
             )
+        self._mask = mask_of(self._function.return_type)
         doc = docstring_parser.parse(self._function.doc)
         self.description = (doc.description or "").strip()
         self.arguments = self._arguments_type({p.arg_name: p.description for p in doc.params})
@@ -75,7 +76,7 @@ class Tool:
                 positional.append(value)
             else:
                 named[parameter.name] = value
-        writer = ResultWriter(self.name, context.limits)
+        writer = ResultWriter(self.name, context.limits, self._mask)
         parts = await writer.parts(
             await self._function.call(context, positional, named, writer.take)
         )

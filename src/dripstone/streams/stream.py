@@ -1,7 +1,7 @@
 """The handle on one run."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from typing import Generic, cast
 
@@ -22,10 +22,11 @@ class Stream(Consumer[OutputEvent[Value_co, Output_co]], Generic[Output_co, Valu
         output_type: OutputType | None = None,
         many: bool = False,
         sources: Sequence[Source] = (),
+        tools: Container[str] = (),
     ) -> None:
         super().__init__(producer)
         self._output_type = output_type  # of the answer, or of each item; None for text
-        self._many, self._sources = many, sources
+        self._many, self._sources, self._tools = many, sources, tools
 
     async def collect(self) -> RunResult[Output_co]:
         """The accepted result. Events that have not been read are skipped."""

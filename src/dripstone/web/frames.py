@@ -27,7 +27,7 @@ class Framer:
             raise ConfigurationError(f"reveal takes a list with any of {get_args(Revealed)}.")
         self._output_type = stream._output_type
         self._redactor = Redactor(self._output_type) if self._output_type else None
-        self._many, self._reveal = stream._many, reveal
+        self._many, self._tools, self._reveal = stream._many, stream._tools, reveal
         self._places = Places(stream._sources, "quotations" in reveal)
 
     def frame_event(self, event: OutputEvent[Any, Any]) -> bytes:
@@ -58,13 +58,17 @@ class Framer:
                     evidence = self._places.of_result(result, whole)
                 return frame({"type": "complete", "output": output}, evidence=evidence)
 
+    def _name(self, call: ToolCall | None) -> str:
+        """A name that the model has made up could hold anything, even the arguments."""
+        return call.name if call and call.name in self._tools else "unknown"
+
     def _call(self, call: ToolCall) -> dict[str, Any]:
         more = {"arguments": call.arguments} if "arguments" in self._reveal else {}
-        return {"name": call.name, **more}
+        return {"name": self._name(call), **more}
 
     def _result(self, result: Message) -> dict[str, Any]:
         more = {"result": result.text} if "results" in self._reveal else {}
-        return {"name": result.answers and result.answers.name, "failed": result.is_error, **more}
+        return {"name": self._name(result.answers), "failed": result.is_error, **more}
 
     def _corrected(self, reason: ResetReason) -> list[str]:
         """Only paths, since the messages may quote the prompt."""
