@@ -30,7 +30,7 @@ _RUNNING_WORDS = re.compile(r" [a-z]+(?= [a-z])")
 
 class Distances:
     def __init__(self, text: str) -> None:
-        self._text = text
+        self.text = text
 
     def between(self, one: Place, other: Place) -> float:
         offsets, depths = self._breaks
@@ -44,17 +44,17 @@ class Distances:
         at = bisect_left(offsets, offset)
         while at < len(offsets) and depths[at + 1] - depths[at] < LINE:
             at += 1
-        return offsets[at] if at < len(offsets) else len(self._text)
+        return offsets[at] if at < len(offsets) else len(self.text)
 
     def is_running_text(self, start: int, end: int) -> bool:
         """Whether no line ends between them, but where a paragraph is wrapped."""
-        at = self._text.find("\n", start, end)
+        at = self.text.find("\n", start, end)
         starts, ends = self._wrapped
         paragraph = bisect_left(ends, end)
         return at < 0 or (paragraph < len(starts) and starts[paragraph] <= start)
 
     def line_at(self, offset: int) -> Place:
-        text = self._text
+        text = self.text
         first, last = max(offset - _LONGEST_ROW, 0), min(offset + _LONGEST_ROW, len(text))
         end = text.find("\n", offset, last)
         return max(text.rfind("\n", first, offset) + 1, first), last if end < 0 else end
@@ -62,14 +62,14 @@ class Distances:
     @cached_property
     def _wrapped(self) -> tuple[list[int], list[int]]:
         """Where the paragraphs of wrapped prose start, and where they end."""
-        found = [each.span() for each in PARAGRAPH.finditer(self._text) if is_wrapped(each[0])]
+        found = [each.span() for each in PARAGRAPH.finditer(self.text) if is_wrapped(each[0])]
         return [start for start, _ in found], [end for _, end in found]
 
     @cached_property
     def _breaks(self) -> tuple[list[int], list[float]]:
         """Their offsets, and the weight of all those before each."""
         offsets, weights, has_prose = [], list[float](), bool(self._wrapped[0])
-        for found in _BREAK.finditer(self._text):
+        for found in _BREAK.finditer(self.text):
             kind = found.lastindex or 0
             if (
                 has_prose

@@ -10,7 +10,9 @@ from dripstone.attempts import Path, clip
 from dripstone.evidence.claims import Claim, Group, claims_in, kind_of
 from dripstone.evidence.corpus import Corpus, number_key
 from dripstone.evidence.dates import stated_order
+from dripstone.evidence.distances import Distances
 from dripstone.evidence.known import Known, unit_of
+from dripstone.evidence.labels import is_named
 from dripstone.evidence.placing import Placer
 from dripstone.evidence.quoted import backing_for
 from dripstone.evidence.quoted.backing import Backing
@@ -73,7 +75,7 @@ class Examiner:
         self._first = (first and self.corpus.offset_of(first.source, first.start)) or 0
         self._is_strict = all(stretch.source.checked for stretch in stretches)
         self._order = stated_order(instructions) if instructions else None
-        self._placer = Placer(self.corpus.text)
+        self._distances = Distances(self.corpus.text)
         self._quoted: dict[_Key, list[Quotation]] = {}
         self._choices: dict[_Key, Backing] = {}
         self.start_over()
@@ -88,7 +90,7 @@ class Examiner:
 
     def start_over(self) -> None:
         """Another answer follows, which may take any place."""
-        self._placer.start_over()
+        self._placer = Placer(self._distances)
         self._cursor = self._first
         self._examined: list[dict[Path, Span]] = []
         if self._known:
@@ -118,7 +120,7 @@ class Examiner:
                 continue
             claim.places = corpus.places(claim.kind, claim.value, claim.rule.order)
             if not is_item and claim.may_mean_nothing and int not in map(type, claim.path):
-                claim.places = [at for at in claim.places if self._placer.is_named(claim, at)]
+                claim.places = [at for at in claim.places if is_named(self._distances, claim, at)]
             if self._quoted or not claim.places:
                 self._look_further(claim, claims)
         self._cursor = self._placer.place(group, self._cursor, is_item)

@@ -1,0 +1,195 @@
+"""Finds the places that make the tightest record, where its values each have several.
+
+Models mostly list records in the text's order. So the first try is the earliest stretch after the
+last record that holds all of this one's values.
+
+If that is not tight, we search. We take the record's rarest value as the *anchor*, try each place
+of that, put the other values as near to it as they can be, and keep the tightest result. In "Ann is
+34. Bob is 34." that gives Bob the second 34. Where records run over several lines, the end of the
+record before may be nearer than this one's own end, so a value is also expected on the side of the
+anchor where it stood before.
+"""
+
+import math
+import re
+from bisect import bisect_left
+from collections.abc import Container
+from dataclasses import replace
+from itertools import chain, islice, pairwise
+from typing import NamedTuple
+
+from dripstone.evidence.claims import Claim
+from dripstone.evidence.distances import LINE, Distances
+from dripstone.evidence.texts import Place, overlap
+
+_IN_A_CODE = re.compile(
+    r"(?<=[0-9][/:.-])[0-9]|(?<=[A-Za-z])[0-9]+\b(?![.,][0-9])|[0-9]+[/:-][0-9]"
+)
+_NEIGHBOURS = 3  # places of a value that are tried on each side of the anchor
+_SEARCHED_IN_FULL = 3  # records, before it is known how tight one can be
+_SURELY_IN_ORDER = 4  # records
+_MOST_ANCHORS = 1000
+_LONGEST_RECORD = 2000  # characters, for the shortcut
+_ONE_SENTENCE = math.log1p(2 * LINE)
+
+
+class _Fit(NamedTuple):
+    """A way to place a record. The lower its `looseness`, the better."""
+
+    looseness: float
+    places: list[Place]
+    is_clear: bool
+    """Whether no value had a rival on the other side of the anchor."""
+
+
+class Fitter:
+    """For the records of one answer, in turn. It learns from each what the next may look like."""
+
+    def __init__(self, distances: Distances, taken: Container[int]) -> None:
+        """`taken` has the starts of the places that other records have."""
+        self._text, self._distances, self._taken = distances.text, distances, taken
+        # For each list, where the fields were in its last clear record.
+        self._layouts: dict[tuple[str, ...], dict[tuple[str, ...], int]] = {}
+        # For each kind of record, the looseness of those for which every place was tried.
+        self._searched: dict[tuple[tuple[str, ...], int], list[float]] = {}
+        self._in_order = 0  # it rises with each record that follows the last, and falls otherwise
+        self._last_length = self._last_lines = 0  # of the last record
+
+    def places_for(self, claims: list[Claim], after: int, is_item: bool) -> list[Place]:
+        """One for each claim. The first good ones from the offset `after` are preferred."""
+        if all(len(claim.places) == 1 for claim in claims):
+            fit = _Fit(0, [claim.places[0] for claim in claims], True)
+        elif not is_item:
+            fit = self._best_fit(claims, after, None)
+        else:
+            plain = self._plainly_next(claims, after)
+            fit = plain or self._best_fit(claims, after, self._next_in_order(claims, after))
+        self._learn(claims, fit, after)
+        return fit.places
+
+    def _learn(self, claims: list[Claim], fit: _Fit, after: int) -> None:
+        kind, start, end = claims[0].rule.field[:-1], min(fit.places)[0], max(fit.places)[1]
+        if fit.is_clear and len(claims) >= len(self._layouts.get(kind, ())):
+            fields = (claim.rule.field for claim in claims)
+            self._layouts[kind] = dict(zip(fields, (at for at, _ in fit.places), strict=True))
+        streak = self._in_order + (1 if end >= after else -2)
+        self._in_order = max(-_SURELY_IN_ORDER, min(streak, _SURELY_IN_ORDER))
+        self._last_length = min(end - start, _LONGEST_RECORD)
+        self._last_lines = self._text.count("\n", start, start + self._last_length)
+
+    def _plainly_next(self, claims: list[Claim], after: int) -> _Fit | None:
+        """A shortcut for the usual case: the records so far are in order, and the next places of
+        the values make one on as many lines as the last, with no value in it twice."""
+        if self._in_order < _SURELY_IN_ORDER:
+            return None
+        nexts = [c.places[(at := bisect_left(c.places, (after, 0))) : at + 2] for c in claims]
+        if not all(nexts):
+            return None
+        text, places = self._text, [each[0] for each in nexts]
+        start, end = min(places)[0], max(places)[1]
+        if text.count("\n", start, end) != self._last_lines or end - start > 2 * self._last_length:
+            return None
+        line_end = self._distances.line_at(end)[1]
+        is_plain = all(len(each) == 1 or each[1][0] > line_end for each in nexts)
+        is_apart = all(
+            a[1] <= b[0] and a[0] not in self._taken for a, b in pairwise(sorted(places))
+        )
+        return _Fit(0, places, False) if is_plain and is_apart else None
+
+    def _next_in_order(self, claims: list[Claim], after: int) -> _Fit | None:
+        """The values as they are in the earliest stretch from `after` that has them all."""
+        firsts = [bisect_left(claim.places, (after, 0)) for claim in claims]
+        if any(at == len(claim.places) for claim, at in zip(claims, firsts, strict=True)):
+            return None
+        last = max(claim.places[at] for claim, at in zip(claims, firsts, strict=True))
+        end = self._distances.end_of_sentence(last[1])
+        within = [
+            replace(claim, places=claim.places[at : bisect_left(claim.places, (end, 0))])
+            for claim, at in zip(claims, firsts, strict=True)
+        ]
+        anchor = next(claim for claim in within if claim.places[0] == last)
+        is_prose = self._distances.is_running_text(min(c.places[0][0] for c in within), last[1])
+        return self._fit(within, anchor, last, has_sides=not is_prose)._replace(is_clear=False)
+
+    def _best_fit(self, claims: list[Claim], after: int, in_order: _Fit | None) -> _Fit:
+        def rarity(claim: Claim) -> tuple[bool, int, int]:
+            (start, end), count = claim.places[0], len(claim.places)
+            return count == 1 and start in self._taken, count, start - end
+
+        searched = self._searched.setdefault((claims[0].rule.field, len(claims)), [])
+        best = None
+        # A record as tight as any before it cannot be bettered, so answers in order are quick.
+        good_enough = 0.01 + (searched[0] if len(searched) == _SEARCHED_IN_FULL else 0)
+        # In prose, one record takes a sentence and the next takes two.
+        slack = 0.01
+        if in_order and self._in_order >= 0:
+            start, end = min(in_order.places)[0], max(in_order.places)[1]
+            slack += _ONE_SENTENCE * self._distances.is_running_text(start, end)
+        if in_order and in_order.looseness <= good_enough + slack:
+            return in_order
+        # The rarest value may be a heading that many records share, so the next is tried too.
+        for anchor in sorted(claims, key=rarity)[:2]:
+            places = anchor.places
+            first = bisect_left(places, (after, 0))
+            turns = map(places.__getitem__, chain(range(first, len(places)), range(first)))
+            free = (place for place in turns if place[0] not in self._taken)
+            shared = places[first - 1]
+            for place in islice(chain(free, [shared]), _MOST_ANCHORS):
+                fit = self._fit(claims, anchor, place)
+                if fit.looseness <= good_enough:
+                    return fit
+                if best is None or fit.looseness < best.looseness:
+                    best = fit
+        assert best is not None
+        searched[:] = sorted([*searched, best.looseness])[:_SEARCHED_IN_FULL]
+        return in_order if in_order and in_order.looseness <= best.looseness + slack else best
+
+    def _fit(self, claims: list[Claim], anchor: Claim, at: Place, has_sides: bool = True) -> _Fit:
+        layout, chosen, is_clear = self._layouts.get(claims[0].rule.field[:-1], {}), [at], True
+        looseness = math.log1p(self._surcharge(anchor, at, 0, 1))
+        places, is_past_anchor = [], False
+        for claim in claims:
+            if claim is anchor:
+                is_past_anchor = True
+                places.append(at)
+                continue
+            follows, own, anchors = is_past_anchor, claim.rule.field, anchor.rule.field
+            if own in layout and anchors in layout:
+                follows = layout[own] > layout[anchors]
+            side = follows if has_sides or len(claim.places) > 1 else None
+            cost, gap, place, has_rival = self._nearest(claim, at, side, chosen, len(claims))
+            looseness += math.log1p(cost) - math.log1p(gap)
+            is_clear &= not has_rival
+            chosen.append(place)
+            places.append(place)
+        # By logarithms, so that one far value does not outweigh the others.
+        looseness += sum(
+            math.log1p(self._distances.between(*pair)) for pair in pairwise(sorted(places))
+        )
+        return _Fit(looseness, places, is_clear)
+
+    def _nearest(
+        self, claim: Claim, anchor: Place, follows: bool | None, chosen: list[Place], size: int
+    ) -> tuple[float, float, Place, bool]:
+        """Of the value's best occurrence: its cost, its gap, its place, and if it has a rival."""
+        middle, size = bisect_left(claim.places, anchor), min(size, 12)
+        options, gaps = [], [math.inf, math.inf]
+        for place in claim.places[max(middle - _NEIGHBOURS, 0) : middle + _NEIGHBOURS]:
+            is_after = place[0] > anchor[0]
+            cost = gap = self._distances.between(place, anchor)
+            gaps[is_after] = min(gaps[is_after], gap)
+            if follows is not None and is_after != follows:
+                cost = cost * size + 0.5 if cost >= LINE / 2 else cost + 0.5
+            cost += self._surcharge(claim, place, cost, size)
+            if any(overlap(place, other) for other in chosen):
+                cost += 3 * LINE * size
+            options.append((cost, abs(place[0] - anchor[0]), gap, place))
+        cost, _, gap, place = min(options)
+        return cost, gap, place, min(gaps) >= LINE and max(gaps) <= LINE * size
+
+    def _surcharge(self, claim: Claim, place: Place, cost: float, size: int) -> float:
+        """For a place that another record has, or that is a piece of a date or a code."""
+        extra = 20 if claim.kind == "number" and _IN_A_CODE.match(self._text, place[0]) else 0
+        if place[0] in self._taken:
+            return extra + (cost * size if cost >= LINE else 40)
+        return extra
