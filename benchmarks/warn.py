@@ -68,7 +68,8 @@ def report(name, agent, pdf, truth):
     except DripstoneError as error:
         print(error)
         ending, items = error, error.items
-    rows = score({"rows": [item.model_dump() for item in items]}, {"rows": truth}).lists["rows"]
+    scored = score({"rows": [item.model_dump() for item in items]}, {"rows": truth})
+    (rows,) = scored.lists.values()
     print(f"{name}: {len(items)} items for {len(truth)} rows, in {len(ending.attempts)} calls")
     print(
         f"  precision {rows.precision or 0:.1%}, recall {rows.recall:.1%}; {rows}; {ending.usage}"

@@ -180,7 +180,9 @@ def placed_in_own_record(layout, seed, count):
     """How many values of a shuffled answer are placed in their own record, and out of how many."""
     text, records = sales_text(layout, seed, count)
     answer = random.Random(seed).sample([sale for sale, _ in records], count)
-    agent = Agent("test", provider=ScriptedProvider({"items": answer}), output_model=Sale)
+    # A record that is misplaced leaves its lines unclaimed, and the model is asked about those.
+    provider = ScriptedProvider({"items": answer}, {"items": []})
+    agent = Agent("test", provider=provider, output_model=Sale)
     evidence = agent.stream_iterable(Source(text=text, checked=False)).collect_sync().evidence
     right = 0
     for index, sale in enumerate(answer):

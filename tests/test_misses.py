@@ -67,6 +67,7 @@ def test_words_that_spell_a_value_give_it_whatever_the_model_repeats(
         (str, "020-1234567", "+31201234567"),
         (str, "the parcel came a week late", "shipping delay"),
         (int, "drei", 3),
+        (int, "free of charge", 0),
         (int, "1.5 hours", 90),
         (int, "a loss of 40", -40),
         (int, "Discount -5", 5),
@@ -111,6 +112,7 @@ def test_a_name_that_may_be_a_slip_or_another_form_is_the_models_choice(words, v
     ("kind", "words", "value"),
     [
         (float, "Thank you", 77.3),
+        (int, "Layoff Permanent", 0),
         (str, "Thank you", "bob@example.com"),
         (str, "Thank you", "Not found"),
         (str, "Contact: ann@acme.com", "anne@acme.org"),

@@ -30,6 +30,12 @@ _NEGATIVE = re.compile(
     r"|fell|owe|negative|signed|rabatt|verlust|remise|perte|descuento"
 ).search
 _ALL_NEGATIVE = re.compile(r"withdrawal|debit|paid out|money out|\bsoll\b").search
+# A model that has no figure gives 0, and quotes whatever stands nearby.
+_NOTHING = re.compile(
+    r"\b(?:no|none|not|nil|nothing|free|without|waived|included|null|kein\w*|frei|gratis|gratuit\w*"
+    r"|aucun\w*|sans|sin|ningun\w*|nenhum\w*|nessun\w*|geen)\b|^\W+$",
+    re.IGNORECASE,
+).search
 _UNITS = (
     {"s(ec(ond)?)?": 1, "min(ute)?": 60, "h(ou)?r?": 3600, "day": 86400, "week": 604800},
     {"month": 1, "quarter": 3, "year": 12},
@@ -53,7 +59,8 @@ def of_number(claim: Claim, value: Json, place: Place, corpus: Corpus) -> Backin
         return Backing([value], same[0][:2])
     if not (keys := [*dict.fromkeys(each.key for each in readings if each.needs is None)]):
         # Words such as "drei" or "half" give a round number, and never 77.30.
-        return derived(value, place) if float(key) * 4 % 1 == 0 else None
+        is_round = _NOTHING(words) if key == "0" else float(key) * 4 % 1 == 0
+        return derived(value, place) if is_round else None
     numbers = [*map(float, keys)]
     if _is_rescaled(claim, value, numbers, words, corpus) or _follows(float(key), numbers, words):
         return derived(value, place)
