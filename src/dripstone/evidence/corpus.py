@@ -7,15 +7,20 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
 from itertools import accumulate, chain
+from operator import attrgetter
+from typing import Any, TypeVar
 
 from dripstone.evidence.claims import ISO_DATE, ISO_TIME, Kind
 from dripstone.evidence.dates import Date, Order, Time, dates_in, times_in
 from dripstone.evidence.numbers import Number, key_of, numbers_in, with_plain_digits
 from dripstone.evidence.texts import Place, Texts
+from dripstone.evidence.zones import agrees, offsets_at
 from dripstone.parsing.values import Json
 from dripstone.sources.source import Source
 from dripstone.sources.span import Span
 from dripstone.sources.stretches import Stretch
+
+_Reading = TypeVar("_Reading")
 
 _BETWEEN = "\n\n\x00\n\n"
 _WITH_ITS_DATE = 40  # characters from a date within which a time joins its span
@@ -103,8 +108,9 @@ class Corpus:
             dates = sorted({r[:2] for r in readings if month in r.months(order, in_any_language)})
             if dates:
                 break
-        times = self._times_of(parts[4]) if parts[4] else []
-        together = []
+        if not parts[4]:
+            return dates
+        times, together = self._times_of(parts[4]), []
         for start, end in dates if times else ():
             at = bisect_left(times, (start, start))
             near = [(max(t[0] - end, start - t[1]), t) for t in times[max(at - 1, 0) : at + 1]]
@@ -112,11 +118,15 @@ class Corpus:
                 together.append((min(start, gap[1][0]), max(end, gap[1][1])))
         is_elsewhere = any(":" in self.plain[slice(*at)] for at in times)  # 9.15 may be a price
         # Midnight is what a model writes when the source gives no time.
-        return together or (dates if is_elsewhere or not any(clock_of(parts[4] or "00:00")) else [])
+        return together or (dates if is_elsewhere or not any(clock_of(parts[4])) else [])
 
     def _times_of(self, value: str) -> list[Place]:
         hour, minute, second = clock_of(value)
-        return [t[:2] for t in self._times.get((hour, minute), ()) if second in (0, t.second)]
+        return [
+            each[:2]
+            for each in self._times.get((hour, minute), ())
+            if second in (0, each.second) and agrees(value, offsets_at(self.plain, each.end))
+        ]
 
     @cached_property
     def plain(self) -> str:
@@ -128,31 +138,25 @@ class Corpus:
 
     @cached_property
     def _numbers(self) -> dict[str, list[Number]]:
-        return _by_key(numbers_in(self.plain, with_pieces=False))
+        return _grouped(numbers_in(self.plain, with_pieces=False), "key")
 
     @cached_property
     def _pieces(self) -> dict[str, list[Number]]:
-        return _by_key(each for each in numbers_in(self.plain) if each.needs)
+        return _grouped((each for each in numbers_in(self.plain) if each.needs), "key")
 
     @cached_property
     def _dates(self) -> dict[tuple[int, int], list[Date]]:
-        index = defaultdict(list)
-        for date in dates_in(self.plain):
-            index[date.year, date.day].append(date)
-        return index
+        return _grouped(dates_in(self.plain), "year", "day")
 
     @cached_property
     def _times(self) -> dict[tuple[int, int], list[Time]]:
-        index = defaultdict(list)
-        for time in times_in(self.plain):
-            index[time.hour, time.minute].append(time)
-        return index
+        return _grouped(times_in(self.plain), "hour", "minute")
 
 
-def _by_key(numbers: Iterable[Number]) -> dict[str, list[Number]]:
-    index = defaultdict(list)
-    for number in numbers:
-        index[number.key].append(number)
+def _grouped(readings: Iterable[_Reading], *fields: str) -> dict[Any, list[_Reading]]:
+    index, key_of_reading = defaultdict(list), attrgetter(*fields)
+    for reading in readings:
+        index[key_of_reading(reading)].append(reading)
     return index
 
 

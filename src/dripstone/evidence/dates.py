@@ -89,7 +89,7 @@ _NAMED = {
 _WORD_BEFORE = re.compile(rf"{_WORD}{_GAP}(?:([0-9][0-9]?){_ORDINAL} ?(?:-|to|and) ?)?\Z").search
 _WITHOUT_YEAR = re.compile(rf"(?:{_WORD}{_GAP})?{_SMALL}(?=(?:{_ORDINAL}{_GAP}{_WORD})?)")
 _TIME = re.compile(
-    r"([0-9](?<![0-9]{2})(?<![0-9][:.][0-9])[0-9]?)"
+    r"([0-9](?<![0-9]{2})(?<![0-9][:.][0-9])(?<!\+[0-9])[0-9]?)"  # +02:00 is a zone
     r"(?:(?:[:.h]| ?[時时点시] ?)([0-9]{2})(?:(?:[:.]| ?[分분] ?)([0-9]{2})(?:\.[0-9]+)?)?)?"
     r"(?![0-9])(?: ?(?:([ap])\.?m\b|(h\b|uhr|o'clock|[時时点시])))?",
     re.IGNORECASE,

@@ -8,10 +8,9 @@ from bisect import bisect_left
 from functools import cached_property
 from itertools import accumulate
 
-from dripstone.evidence.texts import Place
+from dripstone.evidence.texts import Place, lines_around
 
 LINE = 100
-_LONGEST_ROW = 500
 _BLANK, _WRAP = 1, 3  # groups of `_BREAK`
 _WEIGHTS = {1: 200 * LINE, 2: 1.5 * LINE, 3: LINE, 4: LINE, 5: LINE / 2, 6: 1}
 _BREAK = re.compile(
@@ -54,10 +53,7 @@ class Distances:
         return at < 0 or (paragraph < len(starts) and starts[paragraph] <= start)
 
     def line_at(self, offset: int) -> Place:
-        text = self.text
-        first, last = max(offset - _LONGEST_ROW, 0), min(offset + _LONGEST_ROW, len(text))
-        end = text.find("\n", offset, last)
-        return max(text.rfind("\n", first, offset) + 1, first), last if end < 0 else end
+        return lines_around(self.text, offset, offset)
 
     @cached_property
     def _wrapped(self) -> tuple[list[int], list[int]]:

@@ -96,12 +96,8 @@ class Examiner:
         if self._known:
             self._known.start_over()
 
-    def latest_spans(self) -> dict[Path, Span]:
-        """Of the last answer or item, by JSON paths."""
-        return self._examined[-1]
-
     def spans(self, are_items: bool) -> dict[Path, Span]:
-        """Of the whole answer, by JSON paths."""
+        """By JSON paths: of all the items so far, or else of the last that was examined."""
         if not are_items:
             return self._examined[-1]
         return {(at, *p): s for at, spans in enumerate(self._examined) for p, s in spans.items()}

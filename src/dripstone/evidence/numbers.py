@@ -4,10 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from dripstone.evidence.number_words import CJK_SCALES, SCALES, numbers_in_words
+from dripstone.evidence.texts import lines_around
 
 
 class Number(NamedTuple):
@@ -56,6 +57,13 @@ _FRACTION = re.compile(
     r"(?<![\w/.,])(?:([0-9]+)[ -])?(1(?=/2)|[13](?=/4)|[1357](?=/8))/(.)(?![0-9/])"
 )
 _IN_A_CODE = re.compile(r"(?<=[A-Z])[0-9]+[A-Z]").match
+# A date, a time, a telephone number or a version. Two numbers with one mark may be a range.
+_COMPOUND = re.compile(
+    r"[0-9](?<![0-9.][0-9])[0-9]*"
+    r"(?:([-/])[0-9]+(?:\1[0-9]+)+|\.[0-9]{1,2}(?:\.[0-9]+)+|(?::[0-5][0-9]){1,2})(?!\.?[0-9])"
+)
+_DIGITS = re.compile(r"[0-9]+")
+_YEAR = re.compile(r"(?<![0-9])(?:19|20)[0-9]{2}(?![0-9])")
 _MOST_PIECES = 6
 
 
@@ -81,6 +89,10 @@ def _key(whole: str, fraction: str = "") -> str:
 
 def numbers_in(text: str, with_pieces: bool = True) -> Iterator[Number]:
     """In no particular order. `text` has plain digits. Pieces are slow, and seldom needed."""
+    for found in (compounds := [*_COMPOUND.finditer(text)]):
+        yield from _parts_of(text, *found.span(), with_pieces)
+    if compounds:
+        text = _COMPOUND.sub(lambda found: "x" * len(found[0]), text)
     may_be_csv = _IN_A_CSV_ROW(text)
     for found in _NUMBER.finditer(text):
         start, end = found.span(1)
@@ -102,6 +114,16 @@ def numbers_in(text: str, with_pieces: bool = True) -> Iterator[Number]:
         yield Number(*found.span(), key_of(int(found[1] or 0) + fraction))
     for start, end, number in numbers_in_words(text):
         yield from _signed(text, start, end, [key_of(number)])
+
+
+def _parts_of(text: str, start: int, end: int, with_pieces: bool) -> Iterator[Number]:
+    """The 3 of 2024-03-05 is a number only in an answer that has the 2024 or the 5 too."""
+    if year := _YEAR.search(text, start, end):
+        yield Number(*year.span(), year[0])
+    parts = [*islice(_DIGITS.finditer(text, start, end), _MOST_PIECES)] if with_pieces else []
+    for part in parts:
+        others = frozenset(_key(other[0]) for other in parts if other is not part)
+        yield Number(*part.span(), _key(part[0]), others)
 
 
 def _readings(digits: str) -> list[str]:
@@ -158,16 +180,14 @@ def _separately(text: str, start: int, end: int) -> Iterator[Number]:
         if keys := _readings(piece[0]):
             yield from _signed(text, *piece.span(), keys)
         else:
-            for digits in re.compile(r"[0-9]+").finditer(text, *piece.span()):
+            for digits in _DIGITS.finditer(text, *piece.span()):
                 yield Number(*digits.span(), _key(digits[0]))
 
 
 def _is_in_a_csv_row(text: str, start: int, end: int) -> bool:
     """And not in quotes. Such a row has a comma with no space after it beside a word."""
-    first = max(text.rfind("\n", max(start - 200, 0), start) + 1, start - 200)
-    last = text.find("\n", end, end + 200)
-    is_quoted = text.count('"', first, start) % 2
-    return not is_quoted and bool(_IN_A_CSV_ROW(text, first, last if last >= 0 else end + 200))
+    first, last = lines_around(text, start, end)
+    return not text.count('"', first, start) % 2 and bool(_IN_A_CSV_ROW(text, first, last))
 
 
 def _pieces(text: str, start: int, end: int) -> Iterator[Number]:

@@ -17,6 +17,7 @@ Place: TypeAlias = tuple[int, int]
 """The offsets of a stretch of text."""
 
 LONG = 60  # letters, from which a quotation may differ slightly
+_LONGEST_LINE = 1000
 _PROBE = 16  # letters of a long quotation that must be exact, to find where it lies
 
 _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\ufe00-\ufe0f]")
@@ -196,3 +197,10 @@ def _telling_marks(text: str) -> list[tuple[int, str]]:
 
 def overlap(one: Place, other: Place) -> bool:
     return one[0] < other[1] and other[0] < one[1]
+
+
+def lines_around(text: str, start: int, end: int) -> Place:
+    """The stretch widened to whole lines, unless those are very long."""
+    first, last = max(start - _LONGEST_LINE, 0), end + _LONGEST_LINE
+    after = text.find("\n", end, last)
+    return text.rfind("\n", first, start) + 1 or first, min(last, len(text)) if after < 0 else after

@@ -3,12 +3,12 @@
 import math
 import re
 
+from dripstone.evidence.texts import lines_around
 from dripstone.sources.stretches import Stretch
 
 LONGEST_UNSPLIT = 40_000  # characters. Up to here, one call sees more than two would.
 _USUAL = range(4_000, 12_001)  # less repeats the instructions too often; more loses rows
 _OVERLAP = range(300, 1_501)
-_LONGEST_LINE = 1000
 _BOUNDARIES = [re.compile(each) for each in (r"\n\s*\n", r"\n", r"[.!?] +|\u3002", r"\s")]
 
 
@@ -62,10 +62,4 @@ def around(stretch: Stretch, margin: int) -> Stretch:
 
 
 def lines_of(stretch: Stretch) -> Stretch:
-    """Widened to whole lines, unless those are very long."""
-    text, start, end = stretch.source.reading.text, stretch.start, stretch.end
-    first, last = max(start - _LONGEST_LINE, 0), min(end + _LONGEST_LINE, len(text))
-    after = text.find("\n", end, last)
-    return Stretch(
-        stretch.source, text.rfind("\n", first, start) + 1 or first, last if after < 0 else after
-    )
+    return Stretch(stretch.source, *lines_around(stretch.source.reading.text, *stretch[1:]))

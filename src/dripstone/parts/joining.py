@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from dripstone.attempts import Path
+from dripstone.corrections.edits import value_in
+from dripstone.evidence.texts import overlap
 from dripstone.output.shapes import Shape
 from dripstone.parsing.values import is_empty, spelling
 from dripstone.parts.pieces import Members, Piece, in_order, put_together, taken_apart
@@ -110,7 +112,7 @@ def _are_different(left: Piece, right: Piece, shared: int, start: int) -> bool:
     """Whether what they share is only a heading. A value of `left` from before `start` proves
     nothing, since the later part could not see it, and may have made one up."""
     apart = [
-        (_value_at(left, path), _value_at(right, path))
+        (value_in(left.data, path), value_in(right.data, path))
         for path, span in left.spans.items()
         if int not in map(type, path) and span.end > start
         if (other := right.spans.get(path)) and not _overlap(span, other)
@@ -118,15 +120,8 @@ def _are_different(left: Piece, right: Piece, shared: int, start: int) -> bool:
     return 2 * len(apart) > shared or any(spelling(a) != spelling(b) for a, b in apart)
 
 
-def _value_at(piece: Piece, path: Path) -> object:
-    data = piece.data
-    for step in path:
-        data = data[step]
-    return data
-
-
 def _overlap(one: Span, other: Span) -> bool:
-    return one.start < other.end and other.start < one.end
+    return overlap((one.start, one.end), (other.start, other.end))
 
 
 def _merged(left: Piece, right: Piece, part: Stretch, shape: Shape | None) -> Piece:

@@ -181,7 +181,7 @@ class Reader:
         pieces = []
         for value in data if many else [data]:
             _, misses = examiner.examine(value, asker.shape, many) if examiner else (None, {})
-            spans = examiner.latest_spans() if examiner else {}
+            spans = examiner.spans(are_items=False) if examiner else {}
             # An item that repeats another, which the source has only once, has that one's place.
             if spans or not misses or not all(each.claim.is_anothers for each in misses.values()):
                 pieces.append(Piece(value, spans, not misses))

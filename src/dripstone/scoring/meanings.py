@@ -17,6 +17,8 @@ _DECIMAL_COMMA = re.compile(
 ).fullmatch
 # As accounts write it. Without decimals, `(2)` may be a note's number.
 _NEGATIVE_AMOUNT = re.compile(r"^(?:\(([0-9.,]+[.,][0-9]+)\)|([0-9.,]+[.,][0-9]+)-)$").sub
+# A spreadsheet saves an amount as it shows it.
+_CURRENCY_SIGN = re.compile(r"[$£€¥₹] ?(?=-?[0-9])|(?<=[0-9]) ?[$£€¥₹]").sub
 _ASCII = {0x2212: "-"} | {
     wide: wide - 0xFEE0 for wide in range(0xFF0C, 0xFF1A)
 }  # minus; full width
@@ -32,8 +34,9 @@ def meaning(value: Any) -> Hashable:
 
 
 def _number(text: str) -> Decimal | None:
-    text = _NEGATIVE_AMOUNT(r"-\1\2", text.translate(_ASCII))
-    if _GROUPED(text):
+    is_english = "$" in text or "£" in text  # with these signs, a comma is never a decimal point
+    text = _NEGATIVE_AMOUNT(r"-\1\2", _CURRENCY_SIGN("", text).translate(_ASCII))
+    if _GROUPED(text) or (is_english and re.fullmatch(r"-?[0-9]{1,3},[0-9]{3}", text)):
         text = text.replace(",", "")
     elif _DECIMAL_COMMA(text):
         text = re.sub("[. ]", "", text).replace(",", ".")

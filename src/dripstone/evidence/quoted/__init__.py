@@ -14,6 +14,7 @@ from dripstone.evidence.quoted.moments import of_date, of_time
 from dripstone.evidence.quoted.number import of_number
 from dripstone.evidence.quoted.text import of_text
 from dripstone.evidence.texts import Place
+from dripstone.evidence.zones import ZONE
 from dripstone.parsing.values import Json
 
 _READERS = {"text": of_text, "number": of_number, "date": of_date, "time": of_time}
@@ -25,6 +26,8 @@ def backing_for(claim: Claim, value: Json, place: Place, corpus: Corpus) -> Back
     is_label = claim.kind != "text" and not re.search("[0-9]", corpus.plain[slice(*place)])
     if is_label and (figure := _FIGURE_AFTER(corpus.plain, place[1])):
         place = place[0], figure.end()  # it has quoted only the name that stands before a figure
+    if claim.kind in ("date", "time") and (zone := ZONE(corpus.plain, place[1])):
+        place = place[0], zone.end()
     backing = _READERS[claim.kind](claim, value, place, corpus)
     if backing and claim.rule.mark == "copied" and backing.derived:
         values = [each for each in backing.values if each not in backing.derived]

@@ -9,6 +9,7 @@ from dripstone.evidence.dates import LIKELY_YEARS, dates_in, days_without_year, 
 from dripstone.evidence.numbers import numbers_in
 from dripstone.evidence.quoted.backing import Backing, derived
 from dripstone.evidence.texts import Place
+from dripstone.evidence.zones import agrees, offsets_at, zone_of
 
 _RELATIVE = re.compile(
     r"\b(?:days?|weeks?|months?|years?|after|following|next|tagen?|wochen?|monaten?|nach"
@@ -17,9 +18,6 @@ _RELATIVE = re.compile(
 ).search
 _DAYS_IN = {"tomorrow": 1, "yesterday": 1, "day": 1, "week": 7, "fortnight": 14, "month": 30}
 _BIRTH = re.compile(r"birth|born|dob|geb|naiss|nacim", re.IGNORECASE).search
-_ZONE = re.compile(
-    r"\b(?:UTC|GMT|[CEW]ES?T|[ECMP][SD]?T|[BIJK]ST|AE[SD]T)\b|[0-9] ?[+-][01][0-9]:?[03]0\b"
-).search
 _PART_OF_AN_HOUR = re.compile(r"\b(?:half|quarter|past|to|halb|viertel)\b", re.IGNORECASE).search
 
 
@@ -54,7 +52,7 @@ def of_date(claim: Claim, value: str, place: Place, corpus: Corpus) -> Backing |
         spelt = _times(time, rest)
         if day in readings and any(clock_of(time)) and _is_derived_time(time, spelt, rest):
             return derived(value, place)
-        times = [f"T{each}" for each in spelt or [f"00:00:00{_zone_of(time)}"]]
+        times = [f"T{each}" for each in spelt or [f"00:00:00{zone_of(time)}"]]
     elif len(readings) == 1:
         ((start, end),) = readings.values()
         place = place[0] + start, place[0] + end
@@ -94,19 +92,23 @@ def _is_derived_time(time: str, spelt: list[str], words: str) -> bool:
     hours = {int(run) % 12 for run in re.findall(r"(?<![0-9:.])[0-9]{1,2}(?![0-9])", words)}
     if minute and _PART_OF_AN_HOUR(words):
         return not hours or not hours.isdisjoint((hour % 12, (hour + 1) % 12))
-    if _ZONE(words) and any(clock_of(each)[1] % 15 == minute % 15 for each in spelt):
-        return True
+    # A time that was moved to another zone has another clock. With the same, its zone is wrong.
+    if any(offsets_at(words, each.end) for each in times_in(words)):
+        clocks = [*map(clock_of, spelt)]
+        return clock_of(time) not in clocks and any(m % 15 == minute % 15 for _, m, _ in clocks)
     if spelt:
         return not minute and hour % 12 in hours - {clock_of(each)[0] % 12 for each in spelt}
     return hour % 12 in hours or bool(not hours and re.search(r"[^\W\d]", words))
 
 
 def _times(written: str, words: str) -> list[str]:
-    clocks = [each[2:] for each in times_in(words)]
-    if clock_of(written) in clocks:
-        return [written]
-    return [f"{h:02}:{m:02}:{s:02}{_zone_of(written)}" for h, m, s in dict.fromkeys(clocks)]
-
-
-def _zone_of(time: str) -> str:
-    return time.lstrip("0123456789:.")
+    """Those of the words, in the model's zone unless the words state another."""
+    times = []
+    for each in times_in(words):
+        offsets = offsets_at(words, each.end)
+        is_same_zone = agrees(written, offsets)
+        if is_same_zone and each[2:] == clock_of(written):
+            return [written]
+        zones = [zone_of(written)] if is_same_zone else offsets
+        times += [f"{each.hour:02}:{each.minute:02}:{each.second:02}{zone}" for zone in zones]
+    return [*dict.fromkeys(times)]
