@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Container
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from dripstone.attempts import Path
 from dripstone.evidence.dates import Order, stated_order
 from dripstone.evidence.texts import Place
-from dripstone.output.shapes import Array, Field, Map, Record, Scalar, Shape
-from dripstone.parsing.values import Json, members, spelling
+from dripstone.output.shapes import Array, Choice, Field, Map, Record, Scalar, Shape
+from dripstone.parsing.values import Json, spelling
 
 Kind: TypeAlias = Literal["text", "number", "date", "time"]
 """A date may have a time with it."""
@@ -22,8 +22,7 @@ ISO_TIME = re.compile(r"([0-9]{2}):([0-9]{2})(?::([0-9]{2})(?:\.[0-9]+)?)?(Z|[+-
 ISO_DATE = re.compile(rf"([0-9]{{4}})-([0-9]{{2}})-([0-9]{{2}})(?:[T ]({ISO_TIME.pattern}))?")
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
+class Rule(NamedTuple):
     """What holds for all the values of a field."""
 
     field: tuple[str, ...] = ()
@@ -87,50 +86,56 @@ def claims_in(data: Json, shape: Shape, order: Order | None) -> Group:
 
 
 def _collect(data: Json, shape: Shape, rule: Rule, path: Path, names: Path, group: Group) -> None:
-    is_container = type(data) in (dict, list)
-    container = shape.closest(data) if is_container else None
-    if mark := (container and container.mark) or shape.mark or _mark_of_arm(data, shape):
-        rule = replace(rule, mark=mark)
-    if not is_container:
+    if type(data) is not dict and type(data) is not list:
+        if mark := shape.mark or (type(shape) is Choice and _mark_of_arm(data, shape)):
+            rule = rule._replace(mark=mark)
         if rule.mark != "inferred" and (kind := kind_of(data, shape)):
             group.claims.append(Claim(data, kind, rule, path, names))
-    elif container and type(data) is list:
+        return
+    if not (container := shape.closest(data)):
+        return
+    if mark := container.mark or shape.mark:
+        rule = rule._replace(mark=mark)
+    if isinstance(data, list):
         items: list[Group] = []
         group.lists.append(items)
         for at, item in enumerate(data):
             if child := container.child(at):
                 items.append(Group((*path, at), item, items))
                 _collect(item, child, rule, (*path, at), (*names, at), items[-1])
-    elif container:
-        fields = container.by_key if type(container) is Record else {}
-        for key, member in members(data):
-            if member is None:
-                continue
-            if known := fields.get(str(key)):
-                inner = _rule_of(known.shape, rule, str(key), _description(known))
-                _collect(member, known.shape, inner, (*path, key), (*names, known.name), group)
-            elif child := container.child(key):
-                inner = Rule((*rule.field, str(key)), rule.mark, rule.order)
-                _collect(member, child, inner, (*path, key), (*names, key), group)
+        return
+    fields = _rules_of(container, rule) if type(container) is Record else {}
+    for key, member in data.items():
+        if member is None:
+            continue
+        if key in fields:
+            known, inner = fields[key]
+            _collect(member, known.shape, inner, (*path, key), (*names, known.name), group)
+        elif child := container.child(key):
+            inner = Rule((*rule.field, key), rule.mark, rule.order)
+            _collect(member, child, inner, (*path, key), (*names, key), group)
 
 
 def _mark_of_arm(value: Json, shape: Shape) -> str | None:
     """As in `Inferred[str] | int`."""
-    if len(shape.choices) == 1 or type(value) in (dict, list):
-        return None
     arms = (arm for arm in shape.choices if arm.takes_text == (type(value) is str))
     return next(filter(None, (arm.mark for arm in arms if arm.takes_kind_of(value))), None)
 
 
-def _description(known: Field) -> str:
-    told = (known.core or {}).get("metadata", {}).get("pydantic_js_updates", {})
-    return str(told.get("description", ""))
+@lru_cache(maxsize=1024)
+def _rules_of(record: Record, outer: Rule) -> dict[str, tuple[Field, Rule]]:
+    """By the JSON keys of its fields."""
+    return {key: (known, _rule_of(known, key, outer)) for key, known in record.by_key.items()}
 
 
-@lru_cache(maxsize=4096)
-def _rule_of(shape: Shape, outer: Rule, key: str, description: str) -> Rule:
-    told = shape.core.get("metadata", {}).get("pydantic_js_updates", {})  # by a JSON Schema file
-    description = f"{description} {told.get('description', '')}"
+def _rule_of(known: Field, key: str, outer: Rule) -> Rule:
+    shape = known.shape
+    # The first is from a Pydantic field, and the second from a JSON Schema file.
+    declared, told = (
+        core.get("metadata", {}).get("pydantic_js_updates", {})
+        for core in (known.core or {}, shape.core)
+    )
+    description = f"{declared.get('description', '')} {told.get('description', '')}"
     order, words = stated_order(description) or outer.order, words_of(f"{key} {description}")
     default = shape.core.get("default", told.get("default"))
     spelt = None if default is None else spelling(default)
@@ -147,7 +152,7 @@ def kind_of(value: Json, shape: Shape) -> Kind | None:
     if value is None or type(value) is bool:
         return None
     kinds = shape.scalar_kinds
-    if kinds & _CHOICES and shape.mark != "copied":
+    if kinds and kinds & _CHOICES and shape.mark != "copied":
         scalars = [each for each in shape.choices if isinstance(each, Scalar)]
         is_only_choices = kinds <= _CHOICES and len(scalars) == len(shape.choices)
         if is_only_choices or any(value in each.constants for each in scalars):

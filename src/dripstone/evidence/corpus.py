@@ -10,9 +10,16 @@ from itertools import accumulate, chain
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from dripstone.evidence.claims import ISO_DATE, ISO_TIME, Kind
+from dripstone.evidence.claims import ISO_TIME, Kind
 from dripstone.evidence.dates import Date, Order, Time, dates_in, times_in
-from dripstone.evidence.numbers import Number, key_of, numbers_in, with_plain_digits
+from dripstone.evidence.numbers import (
+    Number,
+    key_of,
+    numbers_in,
+    numbers_in_digits,
+    numbers_in_words,
+    with_plain_digits,
+)
 from dripstone.evidence.texts import Place, Texts
 from dripstone.evidence.zones import agrees, offsets_at
 from dripstone.parsing.values import Json
@@ -25,6 +32,9 @@ _Reading = TypeVar("_Reading")
 _BETWEEN = "\n\n\x00\n\n"
 _WITH_ITS_DATE = 40  # characters from a date within which a time joins its span
 _AMOUNT = re.compile(r"-?(?:[1-9][0-9]*|0)(?:\.[0-9]+)?").fullmatch
+# Only such a number is likely to be both in digits and in words.
+_IS_ROUND = re.compile(r"-?[0-9]{1,3}0*(?:\.5)?").fullmatch
+_IS_KEY = re.compile(r"-?[1-9][0-9]*(?:\.[0-9]*[1-9])?").fullmatch
 _PADDED = re.compile(r"0[0-9]").match
 
 
@@ -35,16 +45,19 @@ class Corpus:
         self._stretches = stretches
         texts = [each.text for each in stretches]
         self._starts = [0, *accumulate(len(text) + len(_BETWEEN) for text in texts[:-1])]
+        self._origins = [
+            (each.source, each.start - start, each.end)
+            for each, start in zip(stretches, self._starts, strict=False)
+        ]
         self.text = _BETWEEN.join(texts)
         self._known: dict[tuple[Kind, Json, Order | None], list[Place]] = {}
         self._passages: dict[str, list[Place]] = {}
         self._listed: dict[Order | None, dict[Place, list[str]]] = {}
 
     def span(self, place: Place, derived: bool) -> Span:
-        at = bisect_right(self._starts, place[0]) - 1
-        source, start, end = self._stretches[at]
-        shift = start - self._starts[at]
-        return Span(source, place[0] + shift, min(place[1] + shift, end), derived)
+        source, shift, limit = self._origins[bisect_right(self._starts, place[0]) - 1]
+        end = place[1] + shift
+        return Span(source, place[0] + shift, end if end < limit else limit, derived)
 
     def offset_of(self, source: Source, offset: int) -> int | None:
         """Of a source's offset in this text, if it is here."""
@@ -88,7 +101,9 @@ class Corpus:
 
     def _search(self, kind: Kind, value: Json, order: Order | None) -> list[Place]:
         if kind == "number":
-            readings = self._numbers.get(number_key(value), ())
+            readings = self._in_digits.get(key := number_key(value), [])
+            if not readings or _IS_ROUND(key):
+                readings = readings + self._in_words.get(key, [])
             return sorted({each[:2] for each in readings if each.needs is None})
         if kind == "date":
             return self._moments(value, order)
@@ -100,17 +115,15 @@ class Corpus:
         return places
 
     def _moments(self, value: str, order: Order | None) -> list[Place]:
-        parts = ISO_DATE.fullmatch(value)
-        assert parts is not None
-        year, month, day = map(int, parts.groups()[:3])
+        year, month, day, time = int(value[:4]), int(value[5:7]), int(value[8:10]), value[11:]
         readings = self._dates.get((year, day), ())
         for in_any_language in (False, True):
             dates = sorted({r[:2] for r in readings if month in r.months(order, in_any_language)})
             if dates:
                 break
-        if not parts[4]:
+        if not time:
             return dates
-        times, together = self._times_of(parts[4]), []
+        times, together = self._times_of(time), []
         for start, end in dates if times else ():
             at = bisect_left(times, (start, start))
             near = [(max(t[0] - end, start - t[1]), t) for t in times[max(at - 1, 0) : at + 1]]
@@ -118,7 +131,7 @@ class Corpus:
                 together.append((min(start, gap[1][0]), max(end, gap[1][1])))
         is_elsewhere = any(":" in self.plain[slice(*at)] for at in times)  # 9.15 may be a price
         # Midnight is what a model writes when the source gives no time.
-        return together or (dates if is_elsewhere or not any(clock_of(parts[4])) else [])
+        return together or (dates if is_elsewhere or not any(clock_of(time)) else [])
 
     def _times_of(self, value: str) -> list[Place]:
         hour, minute, second = clock_of(value)
@@ -137,8 +150,12 @@ class Corpus:
         return Texts(self.text)
 
     @cached_property
-    def _numbers(self) -> dict[str, list[Number]]:
-        return _grouped(numbers_in(self.plain, with_pieces=False), "key")
+    def _in_digits(self) -> dict[str, list[Number]]:
+        return _grouped(numbers_in_digits(self.plain, with_pieces=False), "key")
+
+    @cached_property
+    def _in_words(self) -> dict[str, list[Number]]:
+        return _grouped(numbers_in_words(self.plain), "key")
 
     @cached_property
     def _pieces(self) -> dict[str, list[Number]]:
@@ -161,7 +178,8 @@ def _grouped(readings: Iterable[_Reading], *fields: str) -> dict[Any, list[_Read
 
 
 def number_key(value: Json) -> str:
-    return str(value) if type(value) is int else key_of(Decimal(str(value).strip()))
+    text = str(value).strip()
+    return text if _IS_KEY(text) else key_of(Decimal(text))
 
 
 def clock_of(value: str) -> tuple[int, int, int]:

@@ -108,10 +108,8 @@ def dates_in(text: str) -> Iterator[Date]:
         first, gap, second, other_gap, third = found.groups()
         start, end, mark = found.start(), found.end(5), gap.strip()
         # With no full year, it takes more to tell a date from an address, a code or three numbers.
-        goes_on = re.escape(mark or ".")
-        around = text[max(start - 2, 0) : start] + "|" + text[end : end + 2]
         if 4 in (len(first), len(third)) or (
-            mark == other_gap.strip() and not re.search(rf"\d{goes_on}\||\|{goes_on}\d", around)
+            mark == other_gap.strip() and not _goes_on(text, start, end, mark or ".")
         ):
             yield from _in_each_order(start, end, first, second, third)
     for found in _COMPACT.finditer(text):
@@ -135,6 +133,12 @@ def dates_in(text: str) -> Iterator[Date]:
                 yield Date(start, found.end(), full_year, int(found[3]), int(found[4]))
         for found in _IN_VIETNAMESE.finditer(text):
             yield Date(*found.span(), int(found[3]), int(found[2]), int(found[1]))
+
+
+def _goes_on(text: str, start: int, end: int, mark: str) -> bool:
+    """Whether the same mark joins another number to either end."""
+    sides = text[max(start - 2, 0) : start][::-1], text[end : end + 2]
+    return any(side[:1] == mark and side[1:].isdecimal() for side in sides)
 
 
 def _years(digits: str) -> list[int]:

@@ -6,7 +6,7 @@ A comma is little, a line's or a sentence's end is more, and a blank line is muc
 import re
 from bisect import bisect_left
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from dripstone.evidence.texts import Place, lines_around
 
@@ -47,10 +47,11 @@ class Distances:
 
     def is_running_text(self, start: int, end: int) -> bool:
         """Whether no line ends between them, but where a paragraph is wrapped."""
-        at = self.text.find("\n", start, end)
+        if self.text.find("\n", start, end) < 0:
+            return True
         starts, ends = self._wrapped
         paragraph = bisect_left(ends, end)
-        return at < 0 or (paragraph < len(starts) and starts[paragraph] <= start)
+        return paragraph < len(starts) and starts[paragraph] <= start
 
     def line_at(self, offset: int) -> Place:
         return lines_around(self.text, offset, offset)
@@ -85,15 +86,19 @@ def is_wrapped(paragraph: str) -> bool:
     if "\n" not in paragraph or "|" in paragraph or "\t" in paragraph:
         return False
     *lines, _ = paragraph.split("\n")
-    width = max(map(len, lines))
-    full = sum(len(line) >= max(width - 20, 30) for line in lines)
+    shortest_full = max(max(map(len, lines)) - 20, 30)
+    full = sum(len(line) >= shortest_full for line in lines)
     ended = sum(line.endswith((".", "!", "?")) for line in lines)
     return (
         full >= 0.8 * len(lines)
         and ended <= 0.6 * len(lines)
-        and 5 * len(_SENTENCE_END.findall(paragraph)) > len(lines)
-        and 2 * len(_RUNNING_WORDS.findall(paragraph)) >= len(lines)
+        and _occurs(_SENTENCE_END, paragraph, len(lines) // 5 + 1)
+        and _occurs(_RUNNING_WORDS, paragraph, (len(lines) + 1) // 2)
     )
+
+
+def _occurs(pattern: re.Pattern[str], text: str, times: int) -> bool:
+    return any(islice(pattern.finditer(text), times - 1, None))
 
 
 def form_of(line: str) -> str:

@@ -90,8 +90,8 @@ class Examiner:
 
     def start_over(self) -> None:
         """Another answer follows, which may take any place."""
-        self._placer = Placer(self._distances)
-        self._cursor = self._first
+        self._placer = Placer(self._distances, self._first)
+        self._cursor = 0
         self._examined: list[dict[Path, Span]] = []
         if self._known:
             self._known.start_over()

@@ -33,7 +33,7 @@ _LONGEST_RECORD = 2000  # characters, for the shortcut
 _ONE_SENTENCE = math.log1p(2 * LINE)
 
 
-class _Fit(NamedTuple):
+class Fit(NamedTuple):
     """A way to place a record. The lower its `looseness`, the better."""
 
     looseness: float
@@ -41,13 +41,19 @@ class _Fit(NamedTuple):
     is_clear: bool
     """Whether no value had a rival on the other side of the anchor."""
 
+    @property
+    def extent(self) -> Place:
+        return min(self.places)[0], max(self.places)[1]
+
 
 class Fitter:
     """For the records of one answer, in turn. It learns from each what the next may look like."""
 
-    def __init__(self, distances: Distances, taken: Container[int]) -> None:
-        """`taken` has the starts of the places that other records have."""
+    def __init__(self, distances: Distances, taken: Container[int], first: int) -> None:
+        """`taken` has the starts of the places that other records have. The text before the offset
+        `first` is only context, such as a title that is shown with each part of a long source."""
         self._text, self._distances, self._taken = distances.text, distances, taken
+        self._first = first
         # For each list, where the fields were in its last clear record.
         self._layouts: dict[tuple[str, ...], dict[tuple[str, ...], int]] = {}
         # For each kind of record, the looseness of those for which every place was tried.
@@ -55,20 +61,20 @@ class Fitter:
         self._in_order = 0  # it rises with each record that follows the last, and falls otherwise
         self._last_length = self._last_lines = 0  # of the last record
 
-    def places_for(self, claims: list[Claim], after: int, is_item: bool) -> list[Place]:
-        """One for each claim. The first good ones from the offset `after` are preferred."""
+    def fit_for(self, claims: list[Claim], after: int, is_item: bool) -> Fit:
+        """A place for each claim. The first good ones from the offset `after` are preferred."""
         if all(len(claim.places) == 1 for claim in claims):
-            fit = _Fit(0, [claim.places[0] for claim in claims], True)
-        elif not is_item:
-            fit = self._best_fit(claims, after, None)
-        else:
-            plain = self._plainly_next(claims, after)
-            fit = plain or self._best_fit(claims, after, self._next_in_order(claims, after))
-        self._learn(claims, fit, after)
-        return fit.places
+            return Fit(0, [claim.places[0] for claim in claims], True)
+        if not is_item:
+            return self._best_fit(claims, after, None)
+        plain = self._plainly_next(claims, after)
+        return plain or self._best_fit(claims, after, self._next_in_order(claims, after))
 
-    def _learn(self, claims: list[Claim], fit: _Fit, after: int) -> None:
-        kind, start, end = claims[0].rule.field[:-1], min(fit.places)[0], max(fit.places)[1]
+    def learn(self, claims: list[Claim], fit: Fit, after: int) -> None:
+        """From the fit that the record has been given."""
+        kind, (start, end) = claims[0].rule.field[:-1], fit.extent
+        if end <= self._first:
+            return
         if fit.is_clear and len(claims) >= len(self._layouts.get(kind, ())):
             fields = (claim.rule.field for claim in claims)
             self._layouts[kind] = dict(zip(fields, (at for at, _ in fit.places), strict=True))
@@ -77,26 +83,33 @@ class Fitter:
         self._last_length = min(end - start, _LONGEST_RECORD)
         self._last_lines = self._text.count("\n", start, start + self._last_length)
 
-    def _plainly_next(self, claims: list[Claim], after: int) -> _Fit | None:
+    def _plainly_next(self, claims: list[Claim], after: int) -> Fit | None:
         """A shortcut for the usual case: the records so far are in order, and the next places of
-        the values make one on as many lines as the last, with no value in it twice."""
+        the values make one of about the last one's size, with no value in it twice."""
         if self._in_order < _SURELY_IN_ORDER:
             return None
-        nexts = [c.places[(at := bisect_left(c.places, (after, 0))) : at + 2] for c in claims]
-        if not all(nexts):
-            return None
-        text, places = self._text, [each[0] for each in nexts]
-        start, end = min(places)[0], max(places)[1]
-        if text.count("\n", start, end) != self._last_lines or end - start > 2 * self._last_length:
-            return None
-        line_end = self._distances.line_at(end)[1]
-        is_plain = all(len(each) == 1 or each[1][0] > line_end for each in nexts)
-        is_apart = all(
-            a[1] <= b[0] and a[0] not in self._taken for a, b in pairwise(sorted(places))
+        places, first_repeat, cursor = [], len(self._text), (after, 0)
+        for claim in claims:
+            at, its = bisect_left(claim.places, cursor), claim.places
+            if at == len(its):
+                return None
+            places.append(its[at])
+            if at + 1 < len(its) and its[at + 1][0] < first_repeat:
+                first_repeat = its[at + 1][0]
+        reach = after
+        for start, end in (ordered := sorted(places)):
+            if start < reach or start in self._taken:
+                return None
+            reach = end
+        start, distances = ordered[0][0], self._distances
+        lines = self._text.count("\n", start, reach)
+        is_like_last = reach - start <= 2 * self._last_length and (
+            lines == self._last_lines or distances.is_running_text(start, reach)
         )
-        return _Fit(0, places, False) if is_plain and is_apart else None
+        is_plain = is_like_last and first_repeat > distances.end_of_sentence(reach)
+        return Fit(0, places, False) if is_plain else None
 
-    def _next_in_order(self, claims: list[Claim], after: int) -> _Fit | None:
+    def _next_in_order(self, claims: list[Claim], after: int) -> Fit | None:
         """The values as they are in the earliest stretch from `after` that has them all."""
         firsts = [bisect_left(claim.places, (after, 0)) for claim in claims]
         if any(at == len(claim.places) for claim, at in zip(claims, firsts, strict=True)):
@@ -111,7 +124,7 @@ class Fitter:
         is_prose = self._distances.is_running_text(min(c.places[0][0] for c in within), last[1])
         return self._fit(within, anchor, last, has_sides=not is_prose)._replace(is_clear=False)
 
-    def _best_fit(self, claims: list[Claim], after: int, in_order: _Fit | None) -> _Fit:
+    def _best_fit(self, claims: list[Claim], after: int, in_order: Fit | None) -> Fit:
         def rarity(claim: Claim) -> tuple[bool, int, int]:
             (start, end), count = claim.places[0], len(claim.places)
             return count == 1 and start in self._taken, count, start - end
@@ -123,8 +136,7 @@ class Fitter:
         # In prose, one record takes a sentence and the next takes two.
         slack = 0.01
         if in_order and self._in_order >= 0:
-            start, end = min(in_order.places)[0], max(in_order.places)[1]
-            slack += _ONE_SENTENCE * self._distances.is_running_text(start, end)
+            slack += _ONE_SENTENCE * self._distances.is_running_text(*in_order.extent)
         if in_order and in_order.looseness <= good_enough + slack:
             return in_order
         # The rarest value may be a heading that many records share, so the next is tried too.
@@ -142,9 +154,13 @@ class Fitter:
                     best = fit
         assert best is not None
         searched[:] = sorted([*searched, best.looseness])[:_SEARCHED_IN_FULL]
+        if (
+            best.extent[1] <= self._first
+        ):  # a model reads the context first, so that is in order too
+            slack = 0.01
         return in_order if in_order and in_order.looseness <= best.looseness + slack else best
 
-    def _fit(self, claims: list[Claim], anchor: Claim, at: Place, has_sides: bool = True) -> _Fit:
+    def _fit(self, claims: list[Claim], anchor: Claim, at: Place, has_sides: bool = True) -> Fit:
         layout, chosen, is_clear = self._layouts.get(claims[0].rule.field[:-1], {}), [at], True
         looseness = math.log1p(self._surcharge(anchor, at, 0, 1))
         places, is_past_anchor = [], False
@@ -156,7 +172,7 @@ class Fitter:
             follows, own, anchors = is_past_anchor, claim.rule.field, anchor.rule.field
             if own in layout and anchors in layout:
                 follows = layout[own] > layout[anchors]
-            side = follows if has_sides or len(claim.places) > 1 else None
+            side = follows if has_sides else None
             cost, gap, place, has_rival = self._nearest(claim, at, side, chosen, len(claims))
             looseness += math.log1p(cost) - math.log1p(gap)
             is_clear &= not has_rival
@@ -166,7 +182,7 @@ class Fitter:
         looseness += sum(
             math.log1p(self._distances.between(*pair)) for pair in pairwise(sorted(places))
         )
-        return _Fit(looseness, places, is_clear)
+        return Fit(looseness, places, is_clear)
 
     def _nearest(
         self, claim: Claim, anchor: Place, follows: bool | None, chosen: list[Place], size: int

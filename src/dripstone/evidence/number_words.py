@@ -67,7 +67,7 @@ _CJK = re.compile(
 _TOKENS = re.compile(rf"{_DIGITS}|[a-z]+|\w").findall
 
 
-def numbers_in_words(text: str) -> Iterator[tuple[int, int, Decimal]]:
+def number_words_in(text: str) -> Iterator[tuple[int, int, Decimal]]:
     for pattern in (_ENGLISH,) if text.isascii() else (_ENGLISH, _CJK):
         for found in pattern.finditer(text):
             yield *found.span(), _sum_of(_TOKENS(found[0].lower()))

@@ -4,10 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
-from dripstone.evidence.number_words import CJK_SCALES, SCALES, numbers_in_words
+from dripstone.evidence.number_words import CJK_SCALES, SCALES, number_words_in
 from dripstone.evidence.texts import lines_around
 
 
@@ -45,14 +45,15 @@ _OPENS, _CLOSES = re.compile(rf"\({_CURRENCY}\Z").search, re.compile(rf" ?{_CURR
 _MINUS_AFTER = re.compile(r"(?<=[.,][0-9][0-9])-(?!\S)").match
 _DEBIT_OR_CREDIT = re.compile(r" ?[CD][Rr]\b").match
 _BARE_POINT = re.compile(r"(?<![\w.)])\.\Z").search
-_MAY_MATTER_BEFORE = re.compile(r"[-(▲△]|(?:minus|negative) |\.\Z", re.IGNORECASE).search
+_MAY_MATTER_BEFORE = re.compile(r"[-(▲△]|[sS](?<=(?i:minus)) |[eE](?<=(?i:negative)) |\.\Z").search
+_MAY_MATTER_AFTER = re.compile(r"-| ?[CD]").match
 _GROUPED = re.compile(
     rf"([1-9][0-9]{{0,2}}([.,'{_SPACES}])[0-9]{{3}}(?:\2[0-9]{{3}})*"
     r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3})"  # as in India
     r"(?:(?!\2)[.,]([0-9]+))?"
 ).fullmatch
 _DECIMAL = re.compile(r"([0-9]+)[.,]([0-9]+)").fullmatch
-_IN_A_CSV_ROW = re.compile(r"[^\W\d],\w|\w,[^\W\d]|,,").search
+_HAS_BARE_COMMA = re.compile(r",(?:(?<=[^\W\d],)\w|(?<=\w,)[^\W\d]|,)").search
 _FRACTION = re.compile(
     r"(?<![\w/.,])(?:([0-9]+)[ -])?(1(?=/2)|[13](?=/4)|[1357](?=/8))/(.)(?![0-9/])"
 )
@@ -87,33 +88,45 @@ def _key(whole: str, fraction: str = "") -> str:
     return f"{whole}.{fraction}" if fraction else whole
 
 
-def numbers_in(text: str, with_pieces: bool = True) -> Iterator[Number]:
-    """In no particular order. `text` has plain digits. Pieces are slow, and seldom needed."""
-    for found in (compounds := [*_COMPOUND.finditer(text)]):
-        yield from _parts_of(text, *found.span(), with_pieces)
-    if compounds:
-        text = _COMPOUND.sub(lambda found: "x" * len(found[0]), text)
-    may_be_csv = _IN_A_CSV_ROW(text)
+def numbers_in(text: str) -> Iterator[Number]:
+    """In no particular order. `text` has plain digits."""
+    return chain(numbers_in_digits(text, with_pieces=True), numbers_in_words(text))
+
+
+def numbers_in_words(text: str) -> Iterator[Number]:
+    for start, end, number in number_words_in(text):
+        yield from _signed(text, start, end, [key_of(number)])
+
+
+def numbers_in_digits(text: str, with_pieces: bool) -> list[Number]:
+    """Pieces are slow to list, and seldom needed."""
+    numbers: list[Number] = []
+
+    def set_aside(compound: re.Match[str]) -> str:
+        numbers.extend(_parts_of(compound.string, *compound.span(), with_pieces))
+        return "x" * len(compound[0])
+
+    text = _COMPOUND.sub(set_aside, text)
+    may_be_csv = _HAS_BARE_COMMA(text)
     for found in _NUMBER.finditer(text):
-        start, end = found.span(1)
-        keys = _readings(found[1])
-        if len(keys) > 1 and "," in found[1] and text[start - 1 : start] in ("$", "£"):
+        digits, (start, end) = found[1], found.span(1)
+        keys = _readings(digits)
+        if len(keys) > 1 and "," in digits and text[start - 1 : start] in ("$", "£"):
             del keys[0]  # these are never written with a decimal comma and three digits
-        if found[1].isdecimal() and _IN_A_CODE(text, start):
-            yield Number(start, end, keys[0], frozenset())
-        elif not keys:  # a list, a version or a date
-            yield from _separately(text, start, end)
+        if digits.isdecimal() and _IN_A_CODE(text, start):
+            numbers.append(Number(start, end, keys[0], frozenset()))
+        elif not keys:  # a list
+            numbers += _separately(text, start, end)
         elif found.lastindex == 1:
-            yield from _signed(text, start, end, keys)
+            numbers += _signed(text, start, end, keys)
         else:
-            yield from _with_suffix(text, found, keys)
-        if keys and (" " in found[1] or ("," in found[1] and (with_pieces or may_be_csv))):
-            yield from _pieces(text, start, end)
+            numbers += _with_suffix(text, found, keys)
+        if keys and (" " in digits or ("," in digits and (with_pieces or may_be_csv))):
+            numbers += _pieces(text, start, end)
     for found in _FRACTION.finditer(text) if "/" in text else ():
         fraction = Decimal(found[2]) / int(found[3])
-        yield Number(*found.span(), key_of(int(found[1] or 0) + fraction))
-    for start, end, number in numbers_in_words(text):
-        yield from _signed(text, start, end, [key_of(number)])
+        numbers.append(Number(*found.span(), key_of(int(found[1] or 0) + fraction)))
+    return numbers
 
 
 def _parts_of(text: str, start: int, end: int, with_pieces: bool) -> Iterator[Number]:
@@ -149,6 +162,8 @@ def _signed(
             minus = found.start(), end
         elif (opens := _OPENS(text, look_from, start)) and (closes := _CLOSES(text, end)):
             either = opens.start(), closes.end()
+    if not (minus or either or _MAY_MATTER_AFTER(text, end)):
+        return [Number(start, end, key, needs) for key in keys]
     if found := _MINUS_AFTER(text, end):
         minus = start, found.end()
     elif found := _DEBIT_OR_CREDIT(text, end):
@@ -187,7 +202,7 @@ def _separately(text: str, start: int, end: int) -> Iterator[Number]:
 def _is_in_a_csv_row(text: str, start: int, end: int) -> bool:
     """And not in quotes. Such a row has a comma with no space after it beside a word."""
     first, last = lines_around(text, start, end)
-    return not text.count('"', first, start) % 2 and bool(_IN_A_CSV_ROW(text, first, last))
+    return not text.count('"', first, start) % 2 and bool(_HAS_BARE_COMMA(text, first, last))
 
 
 def _pieces(text: str, start: int, end: int) -> Iterator[Number]:

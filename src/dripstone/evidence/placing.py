@@ -12,16 +12,18 @@ from dripstone.evidence.sharing import (
     stands_with,
 )
 from dripstone.evidence.texts import Place
+from dripstone.parsing.values import Json
 
 
 class Placer:
     """Places the records of one answer in turn, and remembers which places they have taken."""
 
-    def __init__(self, distances: Distances) -> None:
-        self._distances = distances
+    def __init__(self, distances: Distances, first: int) -> None:
+        self._distances, self._first = distances, first
         self._owners: dict[int, Group] = {}  # by the start of a place
-        self._fitter = Fitter(distances, self._owners)
-        self._headings: set[tuple[str, ...]] = set()  # fields whose value stands above many records
+        self._fitter = Fitter(distances, self._owners, first)
+        # The fields whose value stands above many records, each with the last record's value.
+        self._headings: dict[tuple[str, ...], Json] = {}
         self._columns: dict[tuple[str, Place, int], list[Place]] = {}
 
     def place(self, group: Group, after: int, is_item: bool) -> int:
@@ -46,17 +48,22 @@ class Placer:
         self, group: Group, claims: list[Claim], after: int, is_item: bool = True
     ) -> Place:
         """Returns the stretch of those of its values that no other record has."""
-        owners = self._owners
+        owners, after = self._owners, max(after, self._first)
         core = [claim for claim in claims if claim.rule.field not in self._headings] or claims
         if is_item and len(core) == 1 and len(core[0].places) > 1 and core[0].rule.field:
             core[0].places = self._in_its_column(core[0])
-        places = self._fitter.places_for(core, after, is_item)
-        for claim, place in zip(core, places, strict=True):
+        headings = [c for c in claims if c.rule.field in self._headings and core is not claims]
+        start = self._section_start(headings, after) if headings and is_item else after
+        fit = self._fitter.fit_for(core, start, is_item)
+        if is_item and len(core) > 2 and (heading := self._heading_among(core, fit.places)):
+            self._headings[heading.rule.field] = None
+            return self._place_record(group, claims, after)
+        self._fitter.learn(core, fit, after)
+        for claim, place in zip(core, fit.places, strict=True):
             claim.place = place
-        if is_item and len(core) > 2:
-            self._move_heading_above(core, places)
-        for claim in claims if len(core) < len(claims) else ():
-            claim.place = claim.place or self._heading_of(claim, max(places))
+        for claim in headings:
+            claim.place = self._heading_of(claim, max(fit.places))
+            self._headings[claim.rule.field] = claim.value
         own = [claim.place for claim in claims if claim.place and claim.place[0] not in owners]
         if len(own) < len(claims) and not claims[0].is_recalled:
             note_what_is_anothers(self._distances, owners, group, claims, own)
@@ -75,22 +82,41 @@ class Placer:
             if claim.place and own and claim.place < min(own) and claim.kind != "number":
                 theirs = self._owners[claim.place[0]].claims
                 is_same_field = any(
-                    each.rule is claim.rule for each in theirs if each.place == claim.place
+                    each.rule == claim.rule for each in theirs if each.place == claim.place
                 )
                 if is_same_field and not stands_with(
                     self._distances, claim.place, [*theirs, *claims]
                 ):
-                    self._headings.add(claim.rule.field)
+                    self._headings[claim.rule.field] = claim.value
 
-    def _move_heading_above(self, claims: list[Claim], places: list[Place]) -> None:
-        """A row's value that is not in the row cannot lie beyond the rows that follow it."""
-        *row, last = sorted(places)
-        text, claim = self._distances.text, claims[places.index(last)]
-        row_end = text.find("\n", row[0][0], last[0])
-        if claim.places[0] < row[0] and row_end >= row[-1][1]:
-            lines_between = text[row_end : min(last[0], row_end + 500)].rpartition("\n")[0]
-            if sum(map(lines_between.count, "|\t,")) >= len(row) - 1:
-                claim.place = self._heading_of(claim, row[-1])
+    def _heading_among(self, claims: list[Claim], places: list[Place]) -> Claim | None:
+        """The one value that is not in the line of all the others, if it stands above them."""
+        first, *between, last = sorted(places)
+        text = self._distances.text
+        if text.find("\n", first[0], last[0]) < 0:
+            return None
+        for odd, row in ((first, [*between, last]), (last, [first, *between])):
+            claim = claims[places.index(odd)]
+            start, end = self._distances.line_at(row[0][0])
+            at = bisect_left(claim.places, (start, 0))
+            is_in_row = at < len(claim.places) and claim.places[at][0] < end
+            if not at or is_in_row or row[-1][1] > end or claim.kind == "number":
+                continue
+            if self._distances.is_running_text(first[0], last[0]):
+                return None
+            # A line under a row may go on with it, as the one under an earlier row did.
+            goes_on = odd is last and text.count("\n", end, odd[0]) == 1
+            return None if goes_on and claim.places[at - 1][0] in self._owners else claim
+        return None
+
+    def _section_start(self, headings: list[Claim], after: int) -> int:
+        """A record whose heading is not that of the one before lies below its own."""
+        start = after
+        for claim in headings:
+            at = bisect_left(claim.places, (after, 0))
+            if self._headings[claim.rule.field] not in (None, claim.value) and claim.places[at:]:
+                start = max(start, claim.places[at][0])
+        return start
 
     def _heading_of(self, claim: Claim, last: Place) -> Place:
         """The last before the record's end, since a heading is about what follows it."""

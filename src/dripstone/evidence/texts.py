@@ -29,6 +29,7 @@ _DIGITS = re.compile(r"\d+").findall
 _SIGN = r"(?<![\w)])[-\u2212\u2013](?=[$€£]?\d)"
 # What changes a text's meaning, though it is no letter or digit: as in 1.5, -3, C++ and A-.
 _TELLING = re.compile(rf"(?<=\d)[.,/:](?=\d)|{_SIGN}|(?<=[A-Z])-$|[+#%<>=$€£¥₹]").finditer
+_MAY_TELL = re.compile(r"[^\w\s]").search
 _GOES_ON = re.compile(r"[.,]?\d").match
 _IS_CONTINUED = re.compile(r"\d[.,]?\d\Z").search
 _IS_NEGATIVE = re.compile(rf"{_SIGN}[$€£]?\d\Z").search
@@ -39,14 +40,14 @@ _JOINED_BEFORE = re.compile(r"(?:[0-9A-Z]-|[0-9a-z][._])\Z").search
 _ONE_NUMBER = re.compile(r"\d+(?:[ \xa0-]\d+)*").fullmatch
 
 
-class _Table(dict[int, str]):
+class _Table(dict[int, str | None]):
     """For `str.translate`. Each character is worked out when it is first met."""
 
     def __init__(self, work_out: Callable[[str], str]) -> None:
         self._work_out = work_out
 
-    def __missing__(self, code: int) -> str:
-        self[code] = self._work_out(chr(code))
+    def __missing__(self, code: int) -> str | None:
+        self[code] = self._work_out(chr(code)) or None  # which is dropped far faster than ""
         return self[code]
 
 
@@ -84,30 +85,33 @@ class Texts:
         bones = skeleton(value)
         if not bones:
             return [(at, at + len(value)) for at in _occurrences(self._text, value)]
-        fitted = (self._fitted(value, at, len(bones)) for at in _occurrences(self._skeleton, bones))
-        found = [at for at in fitted if at and not self._is_inside_another(*at, is_strict)]
+        found = []
+        for at in _occurrences(self._skeleton, bones):
+            start, end = place = self._place_of(at, len(bones))
+            fitted = place if self._text[start:end] == value else self._fitted(value, place, bones)
+            if fitted and not self._is_inside_another(fitted[0], fitted[1], is_strict):
+                found.append(fitted)
         return found or self._nearly(bones)
 
     def _place_of(self, at: int, length: int) -> Place:
-        ends = self._ends
-        return bisect_right(ends, at), bisect_left(ends, at + length) + 1
+        start = bisect_right(self._ends, at)
+        return start, bisect_left(self._ends, at + length, start) + 1
 
-    def _fitted(self, value: str, at: int, length: int) -> Place | None:
-        """The place of a match of skeletons, if it really is this value."""
-        text, (start, end) = self._text, self._place_of(at, length)
-        if text[start:end] != value:
-            if self._ends[end - 1] - (self._ends[start - 1] if start else 0) != length:
-                return None  # it begins or ends within a character, such as a Korean syllable
-            start, end = self._with_edges(value, start, end)
-            if not _means_the_same(value, text[start:end]):
-                return None
-        return start, end
+    def _fitted(self, value: str, place: Place, bones: str) -> Place | None:
+        """The place of a match of skeletons that is written otherwise, if it is this value."""
+        start, end = place
+        if self._ends[end - 1] - (self._ends[start - 1] if start else 0) != len(bones):
+            return None  # it begins or ends within a character, such as a Korean syllable
+        start, end = self._with_edges(value, start, end)
+        return (start, end) if _means_the_same(value, self._text[start:end]) else None
 
     def _with_edges(self, value: str, start: int, end: int) -> Place:
         """With the marks that the value has before its first letter and after its last."""
         text = self._text
         while end < len(text) and _ACCENT.match(text[end]):
             end += 1
+        if value[0].isalnum() and value[-1].isalnum():
+            return start, end
         letters = [at for at, character in enumerate(value) if _BONES[ord(character)]]
         for mark in reversed(value[: letters[0]].replace(" ", "")):
             before = text[max(start - 2, 0) : start]
@@ -120,8 +124,10 @@ class Texts:
 
     def _is_inside_another(self, start: int, end: int, is_strict: bool) -> bool:
         text = self._text
-        first, last = text[start], text[end - 1]
         before, after = text[start - 1 : start], text[end : end + 1]
+        if before in " \n" and after in " \n":
+            return False
+        first, last = text[start], text[end - 1]
         if first.isdecimal():
             lead = max(start - 2, 0), start + 1
             if _IS_CONTINUED(text, *lead) or (is_strict and _IS_NEGATIVE(text, *lead)):
@@ -181,6 +187,8 @@ def _means_the_same(value: str, written: str) -> bool:
     """Given that their skeletons are equal."""
     if value.isdecimal():
         return bool(_ONE_NUMBER(written))
+    if not (_MAY_TELL(value) or _MAY_TELL(written)):
+        return True
     if _telling_marks(value) == _telling_marks(written):
         return True
     return _telling_marks("".join(value.split())) == _telling_marks("".join(written.split()))

@@ -4,14 +4,16 @@ import asyncio
 from collections import Counter, deque
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain
 
 from dripstone.attempts import Attempt
 from dripstone.errors import DripstoneError
+from dripstone.evidence.examiner import Examiner
 from dripstone.parsing.values import Json, is_empty, leaves
 from dripstone.parts.asking import TOO_MUCH, Asker, all_of, label_of, stop
 from dripstone.parts.cutting import around, first_part, overlap_for, parts_of
 from dripstone.parts.pieces import Members, Piece, in_order, taken_apart
+from dripstone.parts.remains import closed, kept_of_a_cut, kept_of_a_loop
 from dripstone.run.loop import Run
 from dripstone.sources.source import SMALLEST_PART
 from dripstone.sources.span import Span
@@ -128,7 +130,7 @@ class Reader:
                     failure = error
         if run and not failure:
             await self._save(own, note, data, run.attempts)
-            return [self.placed(data, own)]
+            return [self.placed(data, own, run.examiner)]
         if len(own) > 1:
             halves = own[: len(own) // 2], own[len(own) // 2 :]
             return [*chain(*await all_of(*(self.read(half, note) for half in halves)))]
@@ -144,27 +146,29 @@ class Reader:
         Such a reply is never continued. But if its items lie in the text's order, those are kept,
         and a fresh part starts at the last one. Raises the error if no part can be smaller.
         """
-        remains = _closed(run.remains) if run else None
+        remains = closed(run.remains) if run else None
         draft = None if remains is None else self.placed(remains, [part], keep_order=True)
         items = max(draft.members.lists.values(), key=len, default=[]) if draft else []
-        while items and not items[-1].has_own_place:
-            items.pop()
-        starts = [item.start for item in items]
-        steps_back = sum(a > b for a, b in pairwise(starts))
-        is_in_order = len(items) > 2 and starts[-1] == max(starts) and steps_back <= len(items) / 20
-        covered = starts[-1] - part.start if is_in_order else part.size // 2
-        if part.size < 2 * SMALLEST_PART:
-            raise error
-        self.size = min(self.size, max(int(covered * (0.85 if is_in_order else 1)), SMALLEST_PART))
-        if not (run and is_in_order and self._options.many and covered >= SMALLEST_PART // 2):
-            self.size = min(self.size, int(part.size * 0.7))
+        if run and run.was_looping:  # which says nothing of how much fits
+            kept, rest = kept_of_a_loop(items, part)
+        else:
+            kept, rest = kept_of_a_cut(items, part)
+            if kept:
+                self._lower_size(0.85 * (kept[-1].start - part.start))
+        has_progress = not rest.size or rest.start >= part.start + SMALLEST_PART // 4
+        if not (run and kept and has_progress and self._options.many):
+            if part.size < 2 * SMALLEST_PART:
+                raise error
+            self._lower_size(part.size * (0.7 if kept else 0.5))
             return [], part
-        first_value = min(span.start for span in items[-1].spans.values())
-        kept = part._replace(end=min(around(part._replace(end=items[-1].end), 20).end, part.end))
-        restart = around(part._replace(start=max(first_value, starts[-2])), 100).start
-        data = [item.data for item in items]
-        await self._save([kept], note, data, run.attempts)
-        return [self.placed(data, [kept])], part._replace(start=max(restart, part.start + 1))
+        end = around(part._replace(end=max(item.end for item in kept)), 20).end
+        read = part._replace(end=min(end, part.end)) if rest.size else part
+        data = [item.data for item in kept]
+        await self._save([read], note, data, run.attempts)
+        return [self.placed(data, [read])], rest
+
+    def _lower_size(self, size: float) -> None:
+        self.size = min(self.size, max(int(size), SMALLEST_PART))
 
     async def _save(
         self, own: Sequence[Stretch], note: str, data: Json, attempts: Sequence[Attempt]
@@ -174,10 +178,17 @@ class Reader:
             part = (source, *own[0][1:]) if note == ONE_PART else None
             await journal.save(label_of(note, own), data, attempts, part=part)
 
-    def placed(self, data: Json, own: Sequence[Stretch], keep_order: bool = False) -> Draft:
-        """Items that lie wholly in the headings that were shown belong to another part."""
+    def placed(
+        self,
+        data: Json,
+        own: Sequence[Stretch],
+        examiner: Examiner | None = None,
+        keep_order: bool = False,
+    ) -> Draft:
+        """Items that lie wholly in the headings that were shown belong to another part. A run's
+        `examiner` for these stretches is passed on, since it may have indexed them already."""
         asker, part, many = self._asker, _hull(own), self._options.many
-        examiner = asker.prepared.examiner(asker.showing(own, ""))
+        examiner = examiner or asker.prepared.examiner(asker.showing(own, ""))
         pieces = []
         for value in data if many else [data]:
             _, misses = examiner.examine(value, asker.shape, many) if examiner else (None, {})
@@ -207,13 +218,3 @@ def _is_of_the_headings(item: Piece, own: Sequence[Stretch], uses: Counter[Span]
     if not spans or any(each.holds(span) for span in spans for each in own):
         return False
     return len(spans) == len([*leaves(item.data)]) or any(uses[span] == 1 for span in spans)
-
-
-def _closed(remains: Json) -> Json:
-    """Without the value in which the reply was cut off, and the list item around that."""
-    if type(remains) is list:
-        return remains[:-1]
-    if type(remains) is not dict or not remains:
-        return None
-    *earlier, (key, last) = remains.items()
-    return {**dict(earlier), key: _closed(last)}

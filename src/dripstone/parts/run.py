@@ -141,7 +141,8 @@ class SourceRun(Producer):
         """What can be kept of the one call, and what is left to read. Raises if that is no use."""
         run, length = self._whole, sum(each.size for each in wholes)
         may_list = self._asker.options.many or self._asker.shape.traits.has_lists
-        if length < 2 * SMALLEST_PART or (isinstance(error, TruncatedError) and not may_list):
+        is_too_short = length < 2 * SMALLEST_PART and not run.was_looping
+        if is_too_short or (isinstance(error, TruncatedError) and not may_list):
             raise error
         if len(wholes) > 1:
             self._reader.size = length // 2
@@ -153,8 +154,8 @@ class SourceRun(Producer):
         kept, rest = await self._reader.learn_from(error, run, wholes[0], ONE_PART)
         self._reader.size = min(self._reader.size, usual_size(length, 1))
         for draft in kept:
-            draft.settled = rest.start
-        return kept, [rest]
+            draft.settled = rest.start if rest.size else None
+        return kept, [rest] if rest.size else []
 
     async def _with_skipped_rows(
         self, result: RunResult[Any], wholes: list[Stretch]

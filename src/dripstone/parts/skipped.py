@@ -37,13 +37,13 @@ def skipped_in(
 ) -> list[Stretch]:
     """`items` has the spans of each. `with_tail` asks about a run of which the model gave only a
     solid stretch. Lines before the offset `since` have been dealt with."""
+    prose = (each for each in PARAGRAPH.findall(region.text) if is_wrapped(each))
+    if 2 * sum(map(len, prose)) > region.size:
+        return []  # its lines end wherever the margin is
     lines = _lines(region, items)
     firsts = [at for at, line in enumerate(lines) if line.rest is not None]
     if len(firsts) < FEWEST or all(line.is_claimed for line in lines):
         return []
-    prose = (each for each in PARAGRAPH.findall(region.text) if is_wrapped(each))
-    if 2 * sum(map(len, prose)) > region.size:
-        return []  # its lines end wherever the margin is
     look = _Look([lines[at] for at in firsts])
     length = median_low(b - a for a, b in pairwise(firsts))  # of a record, in lines
     alike = [
@@ -139,12 +139,12 @@ class _Look:
                 self._forms = {form_of(line.text) for line in lines}
 
     def fits(self, line: str) -> bool:
-        if _SUM(line):
+        cells = cells_of(line)
+        if _SUM(line) or (not all(map(str.strip, cells)) and any(map(_SUM, cells))):
             return False
         if self._width == 1:
             is_told_by_words = len(self._words) > 2 or form_of(line) in self._forms
             return is_told_by_words and self._words.issubset(_WORDS(line))
-        cells = cells_of(line)
         has_figures = len(cells) == self._width and all(_HAS_DIGIT(cells[n]) for n in self._figures)
         return has_figures and bool(_WORDS(line) or _HAS_DIGIT(line))
 

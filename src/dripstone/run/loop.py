@@ -84,7 +84,7 @@ class Run(Producer):
         self._context = partial(prepared.context, conversation, options)
         self._sender = RequestSender(settings.limits, options, self._context)
         self._most_calls = settings.max_iter
-        self._examiner: Examiner | None = None
+        self.examiner: Examiner | None = None
         self.attempts = self._sender.attempts
         self.data: Json = None
         """The JSON that the accepted output was validated from."""
@@ -92,6 +92,8 @@ class Run(Producer):
         """The whole answer that is being corrected."""
         self.remains: Json = None
         """What had been read of a first answer that was cut off."""
+        self.was_looping = False
+        """Whether it was cut off because the model kept repeating items."""
 
     @property
     def usage(self) -> Usage:
@@ -104,12 +106,12 @@ class Run(Producer):
     @property
     def quotations(self) -> list[Quotation]:
         """The words that the model gave for those of its values that a search does not find."""
-        return self._examiner.quotations if self._examiner else []
+        return self.examiner.quotations if self.examiner else []
 
     @property
     def spans(self) -> dict[Path, Span]:
         """Of the last answer that was judged, by its JSON paths."""
-        return self._examiner.spans(self._options.many) if self._examiner else {}
+        return self.examiner.spans(self._options.many) if self.examiner else {}
 
     async def produce(self) -> RunResult[Any]:
         prepared, seed = self._prepared, self._seed
@@ -117,7 +119,7 @@ class Run(Producer):
         self._prompt = self._messages[-1]
         found = (seed.known, seed.quotations) if seed else ()
         rules = prepared.rules(self._conversation, self._options, *found)
-        self._examiner = rules.examiner
+        self.examiner = rules.examiner
         self._corrector = Corrector(self._output, self._parsing, rules.examiner, self._repairs_only)
         self._lineup = Lineup(prepared, self._messages, self._options.pacings)
         require_supported_media(self._messages, prepared.capabilities, self._settings.model)
@@ -250,6 +252,7 @@ class Run(Producer):
             answer = reader.answer(text, cut)
             if cut and answer.fault:
                 self.remains = answer.data if answer.state == "broken" else None
+                self.was_looping = reader.is_stuck
                 raise self._truncated(text, reader)
             ruling = await self._corrector.rule(
                 answer, reader.judge, self._may_drop(is_last), is_last
