@@ -1,4 +1,4 @@
-"""Run the benchmarks: python -m benchmarks [batches] [files] [interfaces] [peers]
+"""Run the benchmarks: python -m benchmarks [batches] [files] [goals] [interfaces] [peers]
 
 The peers are installed in .venv-benchmarks, apart from the package's own dependencies.
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 HOME = ROOT / ".venv-benchmarks"
-PARTS = ["batches", "files", "interfaces", "peers"]
+PARTS = ["batches", "files", "goals", "interfaces", "peers"]
 
 
 def main(parts):
@@ -25,17 +25,20 @@ def main(parts):
         subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
         os.execv(python, [python, "-m", "benchmarks", *parts])
 
-    from benchmarks import batches, files, interfaces, peers, server
+    from benchmarks import batches, files, goals, interfaces, peers, server
 
     if "files" in parts:
         files.report()
     with server.running() as url:
         if "batches" in parts:
             batches.report(url)
+        if "goals" in parts:
+            goals.report(url)
         if "interfaces" in parts:
             asyncio.run(interfaces.report(url))
         if "peers" in parts:
             peers.report(url, ROOT / "docs/images/cpu.png")
 
 
-main(sys.argv[1:] or PARTS)
+if __name__ == "__main__":
+    main(sys.argv[1:] or PARTS)

@@ -1,114 +1,67 @@
 """Long sources on a stand-in, beside LangExtract: python -m benchmarks.long_sources [--scale 0.1]
 
-Each figure comes from a process of its own. LangExtract is asked for verbatim values in order, and
-is left out if it is not installed. It repeats no header, so it cannot be compared on tables.
+Each figure comes from a process of its own. LangExtract is left out if it is not installed. It
+repeats no header, so it cannot be compared on tables.
 """
 
 import argparse
 import asyncio
-import json
 import resource
 import sys
 import tempfile
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
 from multiprocessing import get_context
 from pathlib import Path
 
+from benchmarks.langextract_peer import Peer
 from dripstone import Agent, Delta, Limits, Source
 from tests.long.documents import KINDS, LABELS, generate
-from tests.long.model import StandIn, tokens_in
+from tests.long.model import StandIn
 from tests.long.reading import READERS, is_whole, value_of
 from tests.long.trial import INSTRUCTIONS, Ledger, Payment
 
 SEED = 1
 RECORDS = 2000
-CONCURRENCY = 16  # Dripstone's default
 TOKENS_PER_SECOND = 1250  # at which one call for all the records takes about 40 s
 LIMITS = Limits(max_items=1_000_000)
 
 
-class Peer:
-    """LangExtract on a stand-in that reads and is paced as ours is.
+def as_records(options, **settings):
+    """A record is one extraction with attributes, which takes the fewest tokens."""
 
-    A record is one extraction with attributes, which takes the fewest tokens. With
-    `places_every_value`, each value is an extraction, so that each gets a span as in Dripstone.
-    """
+    def extractions(text):
+        for record in filter(is_whole, READERS[options.kind](text)):
+            yield "amount", record.pop("amount"), record
 
-    def __init__(self, options, *, tokens_per_second=None, places_every_value=False):
-        self.input_tokens = self.output_tokens = self.calls = self.cpu_seconds = 0
-        self._options, self._read = options, READERS[options.kind]
-        self._tokens_per_second, self._places_every_value = tokens_per_second, places_every_value
+    example = generate(0, options.kind, 1).text
+    return Peer(extractions, example, part_size=options.peer_part_size, **settings)
 
-    def extract(self, text):
-        import langextract
-        from langextract.core.base_model import BaseLanguageModel
-        from langextract.core.types import ScoredOutput
 
-        replies_to = self._replies_to
+def as_values(options):
+    """Each value is an extraction, so that each gets a span. It is respelt as Dripstone's are."""
 
-        class Model(BaseLanguageModel):
-            def infer(self, batch_prompts, **_):
-                return ([ScoredOutput(1.0, reply)] for reply in replies_to(batch_prompts))
+    def extractions(text):
+        for record in filter(is_whole, READERS[options.kind](text)):
+            yield from ((name, str(value_of(name, words)), None) for name, words in record.items())
 
-        example = generate(0, self._options.kind, 1).text
-        extractions = [
-            langextract.data.Extraction(name, words, attributes=attributes)
-            for name, words, attributes in self._extractions(example)
-        ]
-        return langextract.extract(
-            text,
-            prompt_description=INSTRUCTIONS,
-            examples=[langextract.data.ExampleData(example, extractions)],
-            model=Model(),
-            fence_output=False,
-            use_schema_constraints=False,
-            max_char_buffer=self._options.peer_part_size,
-            max_workers=CONCURRENCY,
-            batch_length=16 * CONCURRENCY,  # so that workers seldom wait for a batch's slowest
-            show_progress=False,
-        ).extractions
-
-    def _extractions(self, text):
-        for record in filter(is_whole, self._read(text)):
-            if self._places_every_value:
-                yield from ((name, words, None) for name, words in record.items())
-            else:
-                yield "amount", record.pop("amount"), record
-
-    def _replies_to(self, prompts):
-        began = time.process_time()
-        replies = [self._reply(prompt.rpartition("Q: ")[2]) for prompt in prompts]
-        self.cpu_seconds += time.process_time() - began
-        self.calls += len(prompts)
-        self.input_tokens += sum(map(tokens_in, prompts))
-        self.output_tokens += sum(map(tokens_in, replies))
-        if self._tokens_per_second:
-            with ThreadPoolExecutor(CONCURRENCY) as workers:
-                for reply in replies:
-                    workers.submit(time.sleep, tokens_in(reply) / self._tokens_per_second)
-        return replies
-
-    def _reply(self, text):
-        extractions = [
-            {name: words} | ({f"{name}_attributes": attributes} if attributes else {})
-            for name, words, attributes in self._extractions(text)
-        ]
-        return json.dumps({"extractions": extractions})
+    return Peer(extractions, generate(0, options.kind, 1).text, part_size=options.peer_part_size)
 
 
 def paced(way, options):
     document = generate(SEED, options.kind, round(RECORDS * options.scale))
     if way == "LangExtract":
-        peer = Peer(options, tokens_per_second=TOKENS_PER_SECOND)
-        Peer(options).extract(generate(SEED, options.kind, 2).text)  # for its imports
+        peer = as_records(options, tokens_per_second=TOKENS_PER_SECOND)
+        as_records(options).extract(
+            INSTRUCTIONS, generate(SEED, options.kind, 2).text
+        )  # for its imports
         began = time.monotonic()
         records = [
             {name: value_of(name, words) for name, words in each.attributes.items()}
             | {"amount": value_of("amount", each.extraction_text)}
-            for each in peer.extract(document.text)
+            for each in peer.extract(INSTRUCTIONS, document.text)
         ]
         calls, usage = peer.calls, peer
     else:
@@ -151,8 +104,8 @@ def unpaced(way, path, options):
     def count(text):
         if way != "LangExtract":
             return asyncio.run(_count(way, text, options))
-        peer = Peer(options, places_every_value=True)
-        return len(peer.extract(text)) // len(LABELS), peer.cpu_seconds
+        peer = as_values(options)
+        return len(peer.extract(INSTRUCTIONS, text)) // len(LABELS), peer.cpu_seconds
 
     count(generate(SEED, options.kind, 2).text)
     peak_before, began = _peak_megabytes(), time.process_time()
@@ -216,14 +169,18 @@ def compare_growth(options, peers):
                 report(way, in_new_process(unpaced, way, path, options))
 
 
-def main():
+def options_from(arguments):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="multiplies every document's size")
     parser.add_argument("--kind", choices=KINDS, default="prose")
     parser.add_argument("--only", choices=["speed", "growth"])
     parser.add_argument("--part-size", type=int, help="Dripstone's, in place of its own choice")
     parser.add_argument("--peer-part-size", type=int, default=1000, help="LangExtract's")
-    options = parser.parse_args()
+    return parser.parse_args(arguments)
+
+
+def main():
+    options = options_from(sys.argv[1:])
     peers = ["LangExtract"] if find_spec("langextract") and options.kind != "table" else []
     if options.only != "growth":
         compare_speed(options, peers)

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal, TypedDict
 
+import msgspec
+
 from dripstone.output.partial import json_path, view
 from dripstone.output.shapes import Shape
 from dripstone.parsing.marks import (
@@ -42,18 +44,16 @@ class PreviewBase:
         self.parsing = parsing
 
 
-class Preview:
+# One is made for every token, and msgspec makes it several times faster than Python would.
+class Preview(msgspec.Struct, eq=False, gc=False):
     """Part of an answer that has not been validated. It never changes.
 
     Previews share the values that have closed, so copy `value` before you modify it.
     """
 
-    __slots__ = ("_before", "_mark", "_source")
-
-    def __init__(self, source: PreviewBase, mark: Mark, before: Mark | None) -> None:
-        self._source = source
-        self._mark = mark
-        self._before = before
+    _source: PreviewBase
+    _mark: Mark
+    _before: Mark | None
 
     @property
     def value(self) -> Any:

@@ -76,9 +76,13 @@ class Finder:
 
     def feed(self, text: str) -> None:
         self.length += len(text)
+        live = self.live
         if self._held:
-            text = self._release() + text
-        self._scan(text)
+            self._scan(self._release() + text)
+        elif live is not None and live is self.parser and live.continues_string(text):
+            self._source.append(text)
+        else:
+            self._scan(text)
 
     def items(self) -> tuple[list[Json], int] | None:
         """The list that is being shown, and how many of its items have closed."""

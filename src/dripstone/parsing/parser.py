@@ -102,6 +102,22 @@ class Parser:
         """The live value, in which a string that is still open is empty."""
         return self.slots[0][CONTAINER][0] if self.slots else None
 
+    def continues_string(self, text: str) -> bool:
+        """Read `text` if it only makes an open string longer, as most tokens do."""
+        if self._state != STRING or self._quote in text or "\\" in text or self._held:
+            return False
+        if text:
+            self._lengthen(text)
+        return True
+
+    def _lengthen(self, piece: str) -> None:
+        so_far = self._text
+        is_short = type(so_far) is str and len(so_far) < LONG
+        self._text = so_far = so_far + piece if is_short else extend(so_far, piece)
+        if not self._in_key:
+            slots = self.slots
+            self.mark = slots[-1], so_far, False, len(slots)
+
     def feed(self, text: str, at: int = 0) -> int:
         """Read from `at`, and return where reading stopped: at the value's end or the text's."""
         state = self._state
@@ -117,17 +133,12 @@ class Parser:
                 piece = text[at:] if stop < 0 else text[at:stop]
                 if "\\" in piece:
                     piece, stop = self._read_escapes(text, at)
-                so_far = self._text
                 if stop < 0:
                     if piece:
-                        short = type(so_far) is str and len(so_far) < LONG
-                        self._text = so_far = so_far + piece if short else extend(so_far, piece)
-                        if not self._in_key:
-                            slots = self.slots
-                            self.mark = slots[-1], so_far, False, len(slots)
+                        self._lengthen(piece)
                     at = end
                     break
-                at = stop + 1
+                at, so_far = stop + 1, self._text
                 whole = (str(so_far) if type(so_far) is LongText else so_far) + piece
                 if self._in_key:
                     self.key = whole

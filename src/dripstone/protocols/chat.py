@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -161,6 +161,31 @@ class _FirstChunk(_Chunk, gc=False):
     model: Any = None
 
 
+# The same with every other field ruled out, so that msgspec does the checking.
+class _TextDelta(msgspec.Struct, gc=False):
+    content: str
+    tool_calls: None = None
+    refusal: None = None
+    reasoning: None = None
+    reasoning_content: None = None
+    reasoning_details: None = None
+
+
+class _TextChoice(msgspec.Struct, gc=False):
+    delta: _TextDelta
+    index: Literal[0] = 0
+    finish_reason: None = None
+    error: None = None
+
+
+class _TextChunk(msgspec.Struct, gc=False):
+    choices: tuple[_TextChoice]
+    usage: None = None
+    x_groq: None = None
+    error: None = None
+
+
+_decode_text = msgspec.json.Decoder(_TextChunk).decode
 _decode = msgspec.json.Decoder(_Chunk).decode
 _decode_first = msgspec.json.Decoder(_FirstChunk).decode
 
@@ -176,6 +201,10 @@ class ChatDecoder(Decoder):
         self._message_repeats: bool | None = None
         self._reasoning: dict[str, list[str]] = {}
         self._details: list[list[Body]] = []
+
+    @staticmethod
+    def text_of(data: bytes) -> str:
+        return _decode_text(data).choices[0].delta.content
 
     def read_event(self, data: bytes) -> None:
         if len(data) < 12 and data.strip() == b"[DONE]":

@@ -19,8 +19,27 @@ class EventDecoder:
         """Return the events that these bytes complete. A chunk may end anywhere."""
         if self._after_return and chunk:
             self._after_return, chunk = False, chunk.removeprefix(b"\n")
-        if not chunk:
-            return []
+        self._total += len(chunk)
+        events = self._read_chunk(chunk) if chunk else []
+        most = self._limits.max_line_bytes
+        if self._total > most:
+            unfinished = len(self._partial) + len(self._data or b"")
+            if max(unfinished, *map(len, events), 0) > most:
+                raise self._limits.exceeded("max_line_bytes", "One event of the reply")
+        return events
+
+    def _read_chunk(self, chunk: bytes) -> list[bytes]:
+        """Most servers send each event as one line of data. Those are split at the speed of C."""
+        pieces = chunk.split(b"\n\ndata: ")
+        if len(pieces) > 2:
+            first, *between, last = pieces
+            joined = b"".join(between)
+            if all(between) and b"\n" not in joined and b"\r" not in joined:
+                begun = self._read_lines(first + b"\n\n")
+                return [*begun, *between, *self._read_lines(b"data: " + last)]
+        return self._read_lines(chunk)
+
+    def _read_lines(self, chunk: bytes) -> list[bytes]:
         lines = chunk.splitlines()
         last = chunk[-1]
         tail = b"" if last in b"\r\n" else lines.pop()
@@ -40,10 +59,6 @@ class EventDecoder:
             elif not line.startswith(_IGNORED):
                 data = _add_line(data, line)
         self._data = data
-        most = self._limits.max_line_bytes
-        self._total += len(chunk)
-        if self._total > most and max(len(partial) + len(data or b""), *map(len, events), 0) > most:
-            raise self._limits.exceeded("max_line_bytes", "One event of the reply")
         return events
 
 

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import groupby
@@ -68,13 +68,38 @@ class Decoder(ABC):
         self._half_pair = b""
 
     def feed(self, chunk: bytes) -> None:
-        for event in self._events.feed(chunk):
+        events = iter(self._events.feed(chunk))
+        for event in events:
             if self.ended:
                 break
+            if self.text and self._answer is None:
+                if (other := self._read_texts(event, events)) is None:
+                    break
+                event = other
             try:
                 self.read_event(event)
             except _SHAPE_FAULTS as fault:
                 self._recover(event, fault)
+
+    def _read_texts(self, event: bytes, later: Iterator[bytes]) -> bytes | None:
+        """Read events for as long as they are only more text. Returns the first that is not."""
+        text_of, text, fragments = self.text_of, self.text, self.fragments
+        try:
+            while piece := text_of(event):
+                text.append(piece)
+                fragments.append(piece)
+                event = next(later)
+        except StopIteration:
+            return None
+        except _SHAPE_FAULTS:
+            pass
+        return event
+
+    @staticmethod
+    def text_of(data: bytes) -> str:
+        """A quick way to read an event that holds text and nothing else, as nearly all do. For any
+        other event it may raise, or return nothing."""
+        return ""
 
     def close(self) -> ModelResponse:
         """The reply, once the stream has ended. Raises if it stopped short."""

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 
 import aiohttp
@@ -143,7 +143,7 @@ class HttpProvider:
     async def _read(
         self, reply: aiohttp.ClientResponse, decoder: Decoder, context: ProviderContext
     ) -> ModelResponse:
-        read = reply.content.readany
+        read = partial(_read_any, reply.content)
         if reply.status != 200:
             body = bytearray()
             with suppress(*_NETWORK_FAULTS):
@@ -193,6 +193,23 @@ class _Body(aiohttp.BytesPayload):
         # aiohttp warns of large bodies, for a copy that takes under a millisecond a megabyte.
         super().__init__(b"", content_type="application/json")
         self._value, self._size = data, len(data)
+
+
+async def _read_any(content: aiohttp.StreamReader) -> bytes:
+    """Like `content.readany`, for a third less CPU when many tokens have arrived together.
+
+    Each token is an HTTP chunk, and aiohttp repeats its flow control for each chunk that is taken
+    from its buffer. So they are joined there first. Without that buffer, this is only slower.
+    """
+    while True:
+        data, may_go_on = await content.readchunk()
+        if waiting := getattr(content, "_buffer", None):
+            joined = b"".join(waiting)
+            waiting.clear()
+            waiting.append(joined)
+            data += content.read_nowait()
+        if data or not may_go_on:
+            return data
 
 
 async def _read_into(body: bytearray, reply: aiohttp.ClientResponse, most: int) -> bool:
