@@ -86,6 +86,13 @@ _NAMED = {
     "mdy": re.compile(rf"{_SMALL}(?={_UNTIL}{_ORDINAL}(?:\s?,\s?|[\s./-]){_YEAR})"),
     "myd": re.compile(rf"{_FULL}(?=[/-]([0-9][0-9]?)(?![0-9]|[./-][0-9]))"),
 }
+# What a text must have for a rare layout. It is far quicker to look for than the layout itself.
+_MARK_AND_WORD = re.compile(r"[/-](?<=[0-9].)[^\W\d_]").search
+_SIGNS = {
+    "ydm": _MARK_AND_WORD,
+    "dym": _MARK_AND_WORD,
+    "myd": re.compile(r"[/-](?<=[0-9]{4}.)[0-9]{1,2}(?![0-9]|[./-][0-9])").search,
+}
 _WORD_BEFORE = re.compile(rf"{_WORD}{_GAP}(?:([0-9][0-9]?){_ORDINAL} ?(?:-|to|and) ?)?\Z").search
 _WITHOUT_YEAR = re.compile(rf"(?:{_WORD}{_GAP})?{_SMALL}(?=(?:{_ORDINAL}{_GAP}{_WORD})?)")
 _TIME = re.compile(
@@ -117,6 +124,8 @@ def dates_in(text: str) -> Iterator[Date]:
         yield from _in_each_order(*found.span(), digits[:4], digits[4:6], digits[6:])
         yield from _in_each_order(*found.span(), digits[:2], digits[2:4], digits[4:])
     for layout, pattern in _NAMED.items():
+        if layout in _SIGNS and not _SIGNS[layout](text):
+            continue
         for found in pattern.finditer(text):
             start, parts = found.start(), found.groups()
             if layout[0] == "m":
@@ -149,19 +158,18 @@ def _years(digits: str) -> list[int]:
 
 
 def _in_each_order(start: int, end: int, first: str, second: str, third: str) -> list[Date]:
-    ways: dict[Order, tuple[str, str, str]] = {
-        "day": (third, second, first),
-        "month": (third, first, second),
-        "year": (first, second, third),
-    }
+    ways: list[tuple[Order, str, str, str]] = []
+    if len(first) <= 2:
+        ways += [("day", third, second, first), ("month", third, first, second)]
+    if len(third) <= 2:
+        ways += [("year", first, second, third)]
     readings = [
         (year, int(month), int(day), order)
-        for order, (digits, month, day) in ways.items()
-        if len(month) <= 2 and len(day) <= 2
+        for order, digits, month, day in ways
         for year in _years(digits)
         if is_date(year, int(month), int(day))
     ]
-    orders = tuple(reading[3] for reading in readings)
+    orders = tuple([reading[3] for reading in readings])
     return [Date(start, end, *reading, orders) for reading in readings]
 
 

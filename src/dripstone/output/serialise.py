@@ -34,6 +34,8 @@ def as_json_text(data: Json, indent: int | None = None) -> str:
     """As `json.dumps` would write it, but a `WrittenFloat` keeps its digits."""
     if type(data) is WrittenFloat:
         return repr(data)
+    if indent is None and not _has_written_float(data):
+        return _encode(data)
     if type(data) is dict and data:
         parts = [f"{as_json_text(key)}: {as_json_text(each, indent)}" for key, each in data.items()]
     elif type(data) is list and data:
@@ -44,6 +46,16 @@ def as_json_text(data: Json, indent: int | None = None) -> str:
     if indent is not None:
         inside = ("\n" + ",\n".join(parts)).replace("\n", "\n" + " " * indent) + "\n"
     return f"{{{inside}}}" if type(data) is dict else f"[{inside}]"
+
+
+def _has_written_float(data: Json) -> bool:
+    pending = [data]
+    for value in pending:  # which grows meanwhile
+        if type(value) is dict:
+            pending += value.values()
+        elif type(value) is list:
+            pending += value
+    return WrittenFloat in map(type, pending)
 
 
 def as_json_bytes(value: Any, output_type: OutputType | None, *, many: bool = False) -> bytes:

@@ -14,11 +14,12 @@ from dripstone.parsing.marks import (
     open_slots,
 )
 from dripstone.parsing.parser import Malformed, Parser, ParserContext
-from dripstone.parsing.reasoning import LONE_CLOSER, NEXT_MARKER, awaited_after, is_lone_closer
+from dripstone.parsing.reasoning import LONE_CLOSER, NEXT_MARKER, awaited_after
 from dripstone.parsing.values import Json
 
-_IN_PROSE = re.compile(rf"""\{{(?![^\s"'}}])|{NEXT_MARKER.pattern}|\[""")
-_SWALLOWED_END = re.compile(rf"(?s:.*)\n{LONE_CLOSER}")
+_OBJECT = re.compile(r"""\{(?![^\s"'}])""")
+_IN_PROSE = rf"{_OBJECT.pattern}|{NEXT_MARKER}|\["
+_SWALLOWED_END = rf"(?s:.*)\n{LONE_CLOSER}"
 _SWALLOWED_BRACKET = re.compile(r"(?i)(?<=[\s\S])\[(?:think)?\Z").search
 _AT_START = re.compile(r"[\ufeff\s]*(?:```\w*\s*)?").fullmatch
 _AFTER_FENCE = re.compile(r"```\w*\s*\Z").search
@@ -130,7 +131,9 @@ class Finder:
             if text[start : start + 1] == '"':
                 self._add_prose(text[at:start])
                 return self._open(start)
-        match = (NEXT_MARKER if self.thinking else _IN_PROSE).search(text, at)
+        if not self.thinking and _OBJECT.match(text, at):
+            return self._open(at)
+        match = re.compile(NEXT_MARKER if self.thinking else _IN_PROSE).search(text, at)
         self._add_prose(text[at : match.start() if match else None])
         if match is None:
             return len(text)
@@ -138,7 +141,7 @@ class Finder:
             self._hold(match[0])
         elif match["marker"]:
             self._spaces = 0
-            if not self.thinking and is_lone_closer(match[0]):
+            if not self.thinking and re.fullmatch(LONE_CLOSER, match[0]):
                 self._forget()  # the chat template opened the block, so all of it was reasoning
             self._awaited = awaited_after(match[0], self._awaited)
         else:
@@ -220,7 +223,7 @@ class Finder:
     def _fail(self, parser: Parser, error: Malformed, after: int) -> None:
         self._end_value()
         source = "".join(self._source)
-        if swallowed := _SWALLOWED_END.match(source):
+        if swallowed := re.match(_SWALLOWED_END, source):
             # A stray quote in the reasoning made a string of the tag that ends it.
             self._forget()
             self._scan(source[swallowed.end() :], after)

@@ -76,10 +76,10 @@ LONE_CLOSER = _any_of([f"</{_TAG}", *map(re.escape, sorted(_CLOSERS))])
 CUT_MARKER = _any_of([f"</?{_NAMESPACE}[a-z_]{{0,24}}", *map(_or_cut_short, _LITERALS)]) + r"\Z"
 """The end of a fragment, if the next one could complete it to a marker. Try `MARKER` first."""
 
-NEXT_MARKER = re.compile(f"(?P<marker>{MARKER})|(?P<cut>{CUT_MARKER})")
-is_lone_closer = re.compile(LONE_CLOSER).fullmatch
+# These take some 20 ms to compile, and most replies need none. So that is left to their first use.
+NEXT_MARKER = f"(?P<marker>{MARKER})|(?P<cut>{CUT_MARKER})"
 _LEADING_STRING = re.compile(r'(?s)[\ufeff\s]*(?:```\w*\s*)?"[^"\\]*(?:\\.[^"\\]*)*"').match
-_ENDING = re.compile(_any_of(map(re.escape, sorted(_ENDINGS))) + r"\s*\Z")
+_ENDING = _any_of(map(re.escape, sorted(_ENDINGS))) + r"\s*\Z"
 
 
 def awaited_after(marker: str, awaited: tuple[str, ...]) -> tuple[str, ...]:
@@ -94,12 +94,12 @@ def awaited_after(marker: str, awaited: tuple[str, ...]) -> tuple[str, ...]:
 
 def after_reasoning(text: str) -> str:
     """What follows the last reasoning in a whole reply, without its wrappers."""
-    text = _ENDING.sub("", text)
+    text = re.sub(_ENDING, "", text)
     start = 0
     awaited: tuple[str, ...] = ()
     while True:
         string = None if awaited else _LEADING_STRING(text, start)  # markers in it are data
-        match = NEXT_MARKER.search(text, string.end() if string else start)
+        match = re.compile(NEXT_MARKER).search(text, string.end() if string else start)
         if match is None or match["cut"]:
             return "" if awaited else text[start:]
         start, awaited = match.end(), awaited_after(match[0], awaited)
@@ -144,7 +144,7 @@ class ReasoningFilter:
         """The start of the answer, if `text` reaches it."""
         at = 0
         while True:
-            match = NEXT_MARKER.search(text, at)
+            match = re.compile(NEXT_MARKER).search(text, at)
             if not self.thinking:
                 before = text[at : match.start() if match else None]
                 if len(before) - len(before.lstrip()) > self._limits.max_whitespace:
