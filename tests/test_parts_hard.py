@@ -3,13 +3,23 @@
 import json
 import random
 import re
-from itertools import chain, cycle
+from datetime import date, timedelta
+from itertools import chain, count, cycle
 from typing import Literal
 
 import pytest
 from pydantic import create_model
 
-from dripstone import Inferred, ModelResponse, Source
+from dripstone import (
+    Capabilities,
+    Inferred,
+    InvalidOutputError,
+    ModelResponse,
+    Source,
+    TruncatedError,
+)
+from dripstone.testing import ScriptedProvider
+from tests.long.trial import Trial, without_limits
 from tests.test_parts import Model, Row, agent_of, as_items, dumped, listed, rows, rows_in, table
 
 
@@ -165,3 +175,65 @@ def test_a_model_that_goes_round_in_circles_is_stopped_and_a_fresh_part_goes_on(
         listed(Circling(), Source(text=table(60).replace("\n", " | paid in full, with thanks\n")))
     ) == rows(60)
     assert len(written) < 300
+
+
+INVOICE = """Invoice FT-2041
+
+Item | Delivered | Price
+Oak workbench | 4 January 2027 | 1,340.00
+Bench vice | 5 January 2027 | 86.50
+Brass screws | 12 January 2027 | 0.05
+Total | | 1,426.55
+
+Prices are for one unit. Payable within 30 days of the date of this invoice."""
+DELIVERY = create_model("Delivery", item=str, delivered=date, price=float)
+DELIVERED = [
+    {"item": "Oak workbench", "delivered": "2027-01-04", "price": 1340.0},
+    {"item": "Bench vice", "delivered": "2027-01-05", "price": 86.5},
+    {"item": "Brass screws", "delivered": "2027-01-12", "price": 0.05},
+]
+
+
+class Looping:
+    """It gives the first rows, and then gives them for ever, with `step` days added each time."""
+
+    capabilities = Capabilities(list_part_size=2000)
+
+    def __init__(self, rows, step):
+        self.rows, self.step, self.written = rows, step, 0
+
+    async def complete(self, request, context):
+        await context.emit('{"items": [')
+        for turn in count():
+            for row in self.rows:
+                day = date.fromisoformat(row["delivered"]) + timedelta(turn * self.step)
+                self.written += 1
+                await context.emit(json.dumps(row | {"delivered": str(day)}) + ", ")
+
+
+@pytest.mark.parametrize("step", [0, 1, 7])
+def test_a_small_model_that_loops_at_the_end_of_a_table_has_given_its_list(step):
+    model = Looping(DELIVERED, step)
+    result = listed(model, Source(text=INVOICE), output_model=DELIVERY)
+    assert [each.model_dump(mode="json") for each in result.output] == DELIVERED
+    assert model.written == 9
+
+
+def test_a_loop_that_never_reaches_the_last_row_is_an_error():
+    with pytest.raises(TruncatedError, match="kept repeating"):
+        listed(Looping(DELIVERED[:2], 7), Source(text=INVOICE), output_model=DELIVERY)
+
+
+def test_an_item_that_is_put_together_from_the_rows_of_others_is_questioned():
+    mixed = DELIVERED[0] | {"delivered": "2027-01-12"}
+    replies = {"items": [*DELIVERED, mixed]}, {"items.3.delivered": None}
+    with pytest.raises(InvalidOutputError, match="only as part of another item"):
+        listed(
+            ScriptedProvider(*replies, *replies[1:]), Source(text=INVOICE), output_model=DELIVERY
+        )
+
+
+@pytest.mark.parametrize("seed", [1907, 2489, 2532, 2714, 2868])
+async def test_twin_rows_under_two_headings_and_a_record_that_opens_the_document(seed):
+    for trial in Trial(seed), without_limits(seed):
+        assert not (await trial.run()).faults, str(trial)

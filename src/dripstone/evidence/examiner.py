@@ -73,7 +73,7 @@ class Examiner:
         stretch `first` are preferred to those in the headings before it."""
         self.corpus, self._has_pictures, self._known = Corpus(stretches), has_pictures, known
         self._first = (first and self.corpus.offset_of(first.source, first.start)) or 0
-        self._is_strict = all(stretch.source.checked for stretch in stretches)
+        self.is_strict = all(stretch.source.checked for stretch in stretches)
         self._order = stated_order(instructions) if instructions else None
         self._distances = Distances(self.corpus.text)
         self._quoted: dict[_Key, list[Quotation]] = {}
@@ -126,7 +126,7 @@ class Examiner:
             if claim.place and (claim.is_recalled or not claim.is_anothers):
                 span = corpus.span(claim.place, claim.place in claim.passages)
                 evidence[claim.names] = spans[claim.path] = span
-            elif claim.place and (not self._is_strict or _key(claim) in self._quoted):
+            elif claim.place and (not self.is_strict or _key(claim) in self._quoted):
                 claim.is_anothers = False
                 evidence[claim.names] = spans[claim.path] = corpus.span(claim.place, derived=True)
             elif self._needs_a_place(claim, wrong):
@@ -135,12 +135,12 @@ class Examiner:
             return evidence, {}
         return evidence, self._misses(group, {*map(id, lacking)}, None, is_item)
 
-    def has_room_for(self, item: Json, shape: Shape, times: int) -> bool:
-        """Whether the source could hold this item so many times."""
-        claims = claims_in(item, shape, self._order).all_claims()
-        counts = [len(self.corpus.places(c.kind, c.value, c.rule.order)) for c in claims]
-        # Equal records may share a heading, so it takes most of their values to say no.
-        return 2 * sum(0 < count < times for count in counts) <= len(counts) - counts.count(0)
+    def occurrences(self, item: Json, shape: Shape) -> dict[object, int]:
+        """For each of an item's values, by its field and itself, how often the source has it."""
+        return {
+            (c.rule.field, c.value): len(self.corpus.places(c.kind, c.value, c.rule.order))
+            for c in claims_in(item, shape, self._order).all_claims()
+        }
 
     def _recall(self, claim: Claim, span: Span | None) -> None:
         start = self.corpus.offset_of(span.source, span.start) if span else None
@@ -166,7 +166,7 @@ class Examiner:
             return False
         is_default = claim.rule.default == spelling(claim.value)
         is_pictured = any(not each.words for each in self._quoted.get(_key(claim), ()))
-        return self._is_strict and not (is_default or is_pictured)
+        return self.is_strict and not (is_default or is_pictured)
 
     def _misses(
         self, group: Group, lacking: set[int], item: Path | None, is_item: bool

@@ -18,16 +18,20 @@ def note_what_is_anothers(
     own: list[Place],
 ) -> None:
     """Records may share a heading, a name or a date. They do not share a figure that stands
-    in the line of just one of them, and no record is only another over again."""
+    in the line of just one of them. And no record is only another over again, or is put together
+    from the lines of others."""
     for claim in claims:
         assert claim.place is not None
         owner = owners.get(claim.place[0])
         theirs = {each.rule.field: each for each in owner.claims} if owner else {}
         if claim.rule.field not in theirs or theirs[claim.rule.field].place != claim.place:
             continue
-        if owner and not own:
-            claim.is_anothers = owner.siblings is group.siblings and owner.data == group.data
-        elif claim.kind == "number":
+        assert owner is not None
+        if not own and owner.siblings is not group.siblings:
+            continue  # two lists may describe the same things
+        if not own and owner.data == group.data:
+            claim.is_anothers = True
+        elif (own and claim.kind == "number") or (not own and len(claims) > 2):
             is_theirs = stands_with(distances, claim.place, [*theirs.values()])
             claim.is_anothers = is_theirs and not stands_with(distances, claim.place, claims)
 
@@ -43,7 +47,7 @@ def note_figures_of_like_lines(distances: Distances, claims: list[Claim]) -> Non
         return
     figured = {line for claim, line in lines if claim.kind != "text"}
     for claim, line in lines:
-        if claim.kind == "number" and line not in named:
+        if claim.kind != "text" and line not in named:
             form = form_of(text[slice(*line)])
             is_row = form.count("9") > 1 or not named & figured
             has_digits = any(c.kind == "text" and "9" in form_of(c.value) for c in claims)

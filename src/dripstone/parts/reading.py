@@ -146,10 +146,11 @@ class Reader:
         Such a reply is never continued. But if its items lie in the text's order, those are kept,
         and a fresh part starts at the last one. Raises the error if no part can be smaller.
         """
-        remains = closed(run.remains) if run else None
+        unrepeated = run.before_the_loop if run else None
+        remains = unrepeated or (closed(run.remains) if run else None)
         draft = None if remains is None else self.placed(remains, [part], keep_order=True)
         items = max(draft.members.lists.values(), key=len, default=[]) if draft else []
-        if run and run.was_looping:  # which says nothing of how much fits
+        if unrepeated:  # which says nothing of how much fits
             kept, rest = kept_of_a_loop(items, part)
         else:
             kept, rest = kept_of_a_cut(items, part)

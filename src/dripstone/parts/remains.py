@@ -4,7 +4,9 @@ from itertools import pairwise
 
 from dripstone.parsing.values import Json
 from dripstone.parts.cutting import around, lines_of
+from dripstone.parts.outline import cells_of
 from dripstone.parts.pieces import Piece
+from dripstone.parts.skipped import is_a_sum
 from dripstone.sources.stretches import Stretch
 
 
@@ -30,17 +32,23 @@ def kept_of_a_cut(items: list[Piece], part: Stretch) -> tuple[list[Piece], Stret
 def kept_of_a_loop(items: list[Piece], part: Stretch) -> tuple[list[Piece], Stretch]:
     """The same, for a model that began to repeat itself. Small ones do so at the end of a list, in
     place of closing it. So if no room is left for another record, nothing is left to read."""
-    if not (placed := [item for item in items if item.has_own_place]):
+    if not (placed := [item for item in items if item.has_own_place and item.is_placed]):
         return [], part
     last = _furthest(placed)
     forward = placed[: placed.index(last) + 1]
     if _steps_back(forward) > len(forward) / 4:
         return [], part
-    left = lines_of(part._replace(start=last.end, end=last.end)).end
-    usual_length = (last.end - forward[0].start) / len(forward)
-    if part.end - min(left, last.end + usual_length / 2) <= usual_length / 2:
+    if not _may_have_more(part, last, (last.end - forward[0].start) / len(forward)):
         return items, part._replace(start=part.end)
     return (items, _from_the_last(forward, part)) if len(forward) > 1 else ([], part)
+
+
+def _may_have_more(part: Stretch, last: Piece, record_length: float) -> bool:
+    line = lines_of(part._replace(start=last.start, end=last.start))
+    if len(cells_of(line.text)) > 1 and last.end <= line.end:
+        later = part._replace(start=line.end).text.split("\n")
+        return any(len(cells_of(each)) > 1 and not is_a_sum(each) for each in later)
+    return part.end - min(line.end, last.end + record_length / 2) > record_length / 2
 
 
 def _furthest(items: list[Piece]) -> Piece:

@@ -141,7 +141,7 @@ class SourceRun(Producer):
         """What can be kept of the one call, and what is left to read. Raises if that is no use."""
         run, length = self._whole, sum(each.size for each in wholes)
         may_list = self._asker.options.many or self._asker.shape.traits.has_lists
-        is_too_short = length < 2 * SMALLEST_PART and not run.was_looping
+        is_too_short = length < 2 * SMALLEST_PART and run.before_the_loop is None
         if is_too_short or (isinstance(error, TruncatedError) and not may_list):
             raise error
         if len(wholes) > 1:

@@ -69,6 +69,12 @@ def skipped_in(
     return united(Stretch(region.source, each[0].start, each[-1].end) for each in records)
 
 
+def is_a_sum(line: str) -> bool:
+    """A row with every cell filled may be of a firm that is called Total."""
+    cells = cells_of(line)
+    return bool(_SUM(line)) or (not all(map(str.strip, cells)) and any(map(_SUM, cells)))
+
+
 def _lines(region: Stretch, items: Sequence[Collection[Span]]) -> list[_Line]:
     """Those that begin in the region, and are not blank."""
     text = region.source.reading.text
@@ -139,12 +145,12 @@ class _Look:
                 self._forms = {form_of(line.text) for line in lines}
 
     def fits(self, line: str) -> bool:
-        cells = cells_of(line)
-        if _SUM(line) or (not all(map(str.strip, cells)) and any(map(_SUM, cells))):
+        if is_a_sum(line):
             return False
         if self._width == 1:
             is_told_by_words = len(self._words) > 2 or form_of(line) in self._forms
             return is_told_by_words and self._words.issubset(_WORDS(line))
+        cells = cells_of(line)
         has_figures = len(cells) == self._width and all(_HAS_DIGIT(cells[n]) for n in self._figures)
         return has_figures and bool(_WORDS(line) or _HAS_DIGIT(line))
 

@@ -1,6 +1,6 @@
 """The reader of a list stream. Each item is validated once, when it closes."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,16 +14,15 @@ from dripstone.output.output_type import OutputType
 from dripstone.parsing.expected import Expected
 from dripstone.parsing.values import Json
 from dripstone.readers.judge import as_one_list
+from dripstone.readers.loops import LoopWatch
 from dripstone.readers.reader import ReaderSetup, ReplyReader
 from dripstone.results import Evidence
 
-MOST_REPEATS = 6  # items in a row that the source does not have so often
-
 
 class ItemReader(ReplyReader):
-    def __init__(self, setup: ReaderSetup, item: OutputType) -> None:
+    def __init__(self, setup: ReaderSetup, item: OutputType, is_small_model: bool) -> None:
         super().__init__(setup)
-        self._item = item.shape
+        self._item, self._is_small_model = item.shape, is_small_model
         self._judged: list[Judgement] = []  # one for each item of the list that is being read
         self._passed: dict[str, deque[Judgement]] = defaultdict(deque)  # of earlier lists, by value
 
@@ -45,8 +44,9 @@ class ItemReader(ReplyReader):
                 self._passed[repr(judgement.data)].appendleft(judgement)
         self._source = source
         self._judged = []
-        self._failures = self._repeats = 0
-        self._given: Counter[str] = Counter()
+        self._failures = 0
+        examiner = self._rules.examiner if self._follows_reply else None
+        self._watch = examiner and LoopWatch(examiner, self._item, self._is_small_model)
         self._rules.start_over()
 
     async def restart(self) -> None:
@@ -80,11 +80,8 @@ class ItemReader(ReplyReader):
             else:
                 judgement = await self._rules.judge(data, self._context, conformer.needs_audit)
             judged.append(judgement)
-            if self._follows_reply and (examiner := self._rules.examiner):
-                self._given[written := repr(data)] += 1
-                is_new = self._given[written] == 1
-                has_room = is_new or examiner.has_room_for(data, self._item, self._given[written])
-                self._repeats = 0 if has_room else self._repeats + 1
+            if self._watch:
+                self._watch.see(data)
             self._failures += len(judgement.problems) > len(judgement.misses or ())
             if index < len(self._shown) and self._shown[index] is not judgement:
                 await self._withdraw()
@@ -104,13 +101,13 @@ class ItemReader(ReplyReader):
         await self._abandon()
 
     @property
-    def is_stuck(self) -> bool:
-        return self._follows_reply and self._repeats >= MOST_REPEATS
+    def before_the_loop(self) -> list[Json] | None:
+        return self._watch.before_the_loop if self._watch and self._follows_reply else None
 
     @property
     def hopeless(self) -> bool:
         has_failed = self._follows_reply and self._failures > MAX_SITES
-        return has_failed or self.is_stuck or super().hopeless
+        return has_failed or self.before_the_loop is not None or super().hopeless
 
     @property
     def valid_items(self) -> list[Any]:

@@ -74,9 +74,9 @@ class ReplyReader:
         raise NotImplementedError
 
     @property
-    def is_stuck(self) -> bool:
-        """Whether the model has begun to repeat itself, as it would until its token limit."""
-        return False
+    def before_the_loop(self) -> list[Json] | None:
+        """If the model has begun to repeat a list's items, those that it gave until then."""
+        return None
 
     @property
     def hopeless(self) -> bool:

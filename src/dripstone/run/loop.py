@@ -92,8 +92,8 @@ class Run(Producer):
         """The whole answer that is being corrected."""
         self.remains: Json = None
         """What had been read of a first answer that was cut off."""
-        self.was_looping = False
-        """Whether it was cut off because the model kept repeating items."""
+        self.before_the_loop: list[Json] | None = None
+        """If it was cut off because the model kept repeating items, those that came first."""
 
     @property
     def usage(self) -> Usage:
@@ -150,7 +150,9 @@ class Run(Producer):
         setup = ReaderSetup(self.channel, self._parsing, rules, options.min_interval)
         if output is None:
             return TextReader(setup)
-        return ItemReader(setup, output) if options.many else ObjectReader(setup, output)
+        if not options.many:
+            return ObjectReader(setup, output)
+        return ItemReader(setup, output, self._prepared.capabilities.list_part_size is not None)
 
     async def _converse(self, reader: ReplyReader) -> RunResult[Any]:
         correction: Correction | None = None
@@ -172,7 +174,7 @@ class Run(Producer):
                         raise self._out_of_calls("it was still calling tools.", reader)
                     await self._run_tools(calls, output_tool)
                     continue
-                is_cut = response.finish == "length" or reader.is_stuck
+                is_cut = response.finish == "length" or reader.before_the_loop is not None
                 ruling = await self._rule(reader, text, is_cut, not calls_left)
             if not ruling.problems:
                 self._messages += [Message("tool", "Accepted.", answers=call) for call in calls]
@@ -252,7 +254,7 @@ class Run(Producer):
             answer = reader.answer(text, cut)
             if cut and answer.fault:
                 self.remains = answer.data if answer.state == "broken" else None
-                self.was_looping = reader.is_stuck
+                self.before_the_loop = reader.before_the_loop
                 raise self._truncated(text, reader)
             ruling = await self._corrector.rule(
                 answer, reader.judge, self._may_drop(is_last), is_last
@@ -293,7 +295,7 @@ class Run(Producer):
 
     def _truncated(self, text: str, reader: ReplyReader) -> TruncatedError:
         cap = self._settings.max_tokens
-        if reader.is_stuck:
+        if reader.before_the_loop is not None:
             cause = "The model kept repeating items, and was stopped."
             return TruncatedError(cause, "use a larger model", text=text, items=reader.valid_items)
         return TruncatedError(
