@@ -128,7 +128,7 @@ async def one_plain_call(url, workload, folder):
     os.environ["OPENAI_API_KEY"], os.environ["XDG_CACHE_HOME"] = "none", str(folder)
     command = ["extract", str(folder / "rows.csv"), "-c", "text", "-o", str(folder / "out.jsonl")]
     command += ["-s", f"benchmarks.workloads:{model_of(workload).__name__}"]
-    command += ["-m", agent.model, "--base-url", url]
+    command += ["-m", agent.model, "--base-url", url, "--no-evidence"]  # a plain call has none
 
     def with_journal():
         exhaust(agent.map(prompts, journal=folder / "journal"))
