@@ -220,3 +220,12 @@ def test_a_job_that_is_killed_twice_resumes_to_the_true_rows(server, tmp_path):
 
     parts = [json.dumps(r.body) for r in server.requests if call_of(r) == "part"]
     assert len(parts) <= len({*parts}) + 2 * 2  # each kill loses at most the calls under way
+
+
+async def test_the_items_of_a_failed_object_have_no_value_that_the_source_lacks(server):
+    def model(request):
+        is_last = "Payee69" in json.dumps(request.body)
+        return wires.Turn(ending="refusal") if is_last else answer(request)
+
+    raised = await error_of(reading(server, "chat", model, many=False))
+    assert raised.items and UNCORRECTED not in raised.items
