@@ -310,3 +310,10 @@ def test_the_parts_of_a_date_are_numbers_together():
     agent = scripted({"day": 5, "month": 3, "year": 2024}, output_model=model)
     evidence = agent(Source(text="Born 05.03.2024")).collect_sync().evidence
     assert [span.text for span in evidence.values()] == ["05", "03", "2024"]
+
+
+def test_a_field_is_looked_up_by_its_bare_name_in_every_way():
+    agent = scripted({"name": "Ann", "age": 34}, output_model=Person)
+    evidence = agent(Source(text="Ann is 34.")).collect_sync().evidence
+    assert "age" in evidence and evidence.get("age") == evidence["age"] == evidence["age",]
+    assert "city" not in evidence and evidence.get("city") is None

@@ -81,7 +81,7 @@ async def error_of(stream):
     shown = held(events)
     if raised:
         assert raised.cause
-        carried = [row for row in raised.items if row != UNCORRECTED]
+        carried = [*raised.items]
         assert carried == [row for row in rows() if row in carried]
         return raised
     result = events[-1].result

@@ -13,13 +13,19 @@ Output_co = TypeVar("Output_co", covariant=True)
 class Evidence(dict[Path, Span]):
     """The place of each value, by its path of Python names and indexes.
 
-    In brackets, a path of one step needs no comma: `evidence["total"]`.
+    A path of one step need not be a tuple: `evidence["total"]`.
     """
 
     def __missing__(self, step: Any) -> Span:
         if type(step) is tuple or (step,) not in self:
             raise KeyError(step)
         return self[step,]
+
+    def __contains__(self, path: object) -> bool:
+        return super().__contains__(path if type(path) is tuple else (path,))
+
+    def get(self, path: Any, default: Any = None) -> Any:
+        return super().get(path if type(path) is tuple else (path,), default)
 
 
 @dataclass(frozen=True, slots=True)

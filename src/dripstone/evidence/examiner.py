@@ -162,11 +162,13 @@ class Examiner:
             claim.places = self.corpus.pieces(claim.value, others)
 
     def _needs_a_place(self, claim: Claim, wrong: Collection[Path]) -> bool:
-        if any(claim.path[:n] in wrong for n in range(1, len(claim.path) + 1)):
+        if not self.is_strict or any(
+            claim.path[:n] in wrong for n in range(1, len(claim.path) + 1)
+        ):
             return False
         is_default = claim.rule.default == spelling(claim.value)
         is_pictured = any(not each.words for each in self._quoted.get(_key(claim), ()))
-        return self.is_strict and not (is_default or is_pictured)
+        return not (is_default or is_pictured)
 
     def _misses(
         self, group: Group, lacking: set[int], item: Path | None, is_item: bool

@@ -42,7 +42,7 @@ _NUMBER = re.compile(
 _CURRENCY = r"(?:(?:[A-Z]{0,3}[$£¥€₹₩₽]|[A-Z]{2,3})\s?)?"
 _MINUS = re.compile(rf"(?:(?<![0-9A-Za-z)%-])-|[▲△]|\b(?i:minus|negative) ){_CURRENCY}\Z").search
 _OPENS, _CLOSES = re.compile(rf"\({_CURRENCY}\Z").search, re.compile(rf" ?{_CURRENCY}\)").match
-_MINUS_AFTER = re.compile(r"(?<=[.,][0-9][0-9])-(?!\S)").match
+_MINUS_AFTER = re.compile(r"(?<=[.,][0-9][0-9])-(?![^\s;\x22|),.]|[,.][0-9])").match
 _DEBIT_OR_CREDIT = re.compile(r" ?[CD][Rr]\b").match
 _BARE_POINT = re.compile(r"(?<![\w.)])\.\Z").search
 _MAY_MATTER_BEFORE = re.compile(r"[-(▲△]|[sS](?<=(?i:minus)) |[eE](?<=(?i:negative)) |\.\Z").search

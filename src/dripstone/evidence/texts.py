@@ -9,7 +9,7 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import TypeAlias
 
@@ -110,14 +110,12 @@ class Texts:
         text = self._text
         while end < len(text) and _ACCENT.match(text[end]):
             end += 1
-        if value[0].isalnum() and value[-1].isalnum():
-            return start, end
-        letters = [at for at, character in enumerate(value) if _BONES[ord(character)]]
-        for mark in reversed(value[: letters[0]].replace(" ", "")):
+        leading, trailing = _marks_around(value)
+        for mark in reversed(leading):
             before = text[max(start - 2, 0) : start]
             if before.rstrip(" ").replace("\u2212", "-").replace("\u2013", "-").endswith(mark):
                 start -= 1 + before.endswith(" ")
-        for mark in value[letters[-1] + 1 :].replace(" ", ""):
+        for mark in trailing:
             if text[end : end + 2].lstrip(" \xa0").startswith(mark):
                 end = text.index(mark, end) + 1
         return start, end
@@ -128,6 +126,10 @@ class Texts:
         if before in " \n" and after in " \n":
             return False
         first, last = text[start], text[end - 1]
+        if not (before + last + after).isascii():  # an accent may be a character of its own
+            head, tail = text[max(start - 8, 0) : start], text[end : end + 8]
+            before, after = _ACCENT.sub("", head)[-1:], _ACCENT.sub("", tail)[:1]
+            last = _ACCENT.sub("", text[start:end])[-1:] or last
         if first.isdecimal():
             lead = max(start - 2, 0), start + 1
             if _IS_CONTINUED(text, *lead) or (is_strict and _IS_NEGATIVE(text, *lead)):
@@ -171,6 +173,12 @@ class Texts:
         return []
 
 
+@lru_cache(maxsize=64)  # a value may occur thousands of times
+def _marks_around(value: str) -> tuple[str, str]:
+    letters = [at for at, character in enumerate(value) if _BONES[ord(character)]]
+    return value[: letters[0]].replace(" ", ""), value[letters[-1] + 1 :].replace(" ", "")
+
+
 def _occurrences(text: str, value: str) -> Iterator[int]:
     at = text.find(value)
     while at >= 0:
@@ -183,6 +191,7 @@ def identity_of(text: str) -> str:
     return f"{skeleton(text)}{_telling_marks(text)}" if skeleton(text) else text
 
 
+@lru_cache(maxsize=64)
 def _means_the_same(value: str, written: str) -> bool:
     """Given that their skeletons are equal."""
     if value.isdecimal():

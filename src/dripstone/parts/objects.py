@@ -105,7 +105,7 @@ def valid_items_of(lists: dict[Path, list[Piece]], asker: Asker) -> list[Any]:
     """For an error to carry: those of the longest list."""
     path, items = max(lists.items(), key=lambda each: len(each[1]), default=((), []))
     shape, valid = item_shape(asker, path) or ANYTHING, []
-    for item in items:
+    for item in (each for each in items if each.is_placed):
         with suppress(Exception):  # the user's validators, away from their model
             valid.append(validate_part(shape, item.data, asker.options.validation_context))
     return valid

@@ -6,9 +6,10 @@ from collections.abc import AsyncGenerator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain
 
-from dripstone.attempts import Attempt
+from dripstone.attempts import Attempt, Path
 from dripstone.errors import DripstoneError
-from dripstone.evidence.examiner import Examiner
+from dripstone.evidence.examiner import Examiner, Miss
+from dripstone.evidence.known import unit_of
 from dripstone.parsing.values import Json, is_empty, leaves
 from dripstone.parts.asking import TOO_MUCH, Asker, all_of, label_of, stop
 from dripstone.parts.cutting import around, first_part, overlap_for, parts_of
@@ -190,7 +191,7 @@ class Reader:
         `examiner` for these stretches is passed on, since it may have indexed them already."""
         asker, part, many = self._asker, _hull(own), self._options.many
         examiner = examiner or asker.prepared.examiner(asker.showing(own, ""))
-        pieces = []
+        pieces, misses = [], dict[Path, Miss]()
         for value in data if many else [data]:
             _, misses = examiner.examine(value, asker.shape, many) if examiner else (None, {})
             spans = examiner.spans(are_items=False) if examiner else {}
@@ -198,7 +199,10 @@ class Reader:
             if spans or not misses or not all(each.claim.is_anothers for each in misses.values()):
                 pieces.append(Piece(value, spans, not misses))
         members = Members({}, {(): pieces}) if many else taken_apart(pieces[0], asker.shape)
+        lacking = {unit_of(path) for path in misses}
         for path, items in members.lists.items():
+            for at, item in enumerate(() if many else items):
+                item.is_placed = (*path, at) not in lacking
             uses = Counter(span for item in items for span in {*item.spans.values()})
             items = [item for item in items if not _is_of_the_headings(item, own, uses)]
             ordered = in_order(items, part)

@@ -111,7 +111,8 @@ class ItemReader(ReplyReader):
 
     @property
     def valid_items(self) -> list[Any]:
-        return [item.output for item in self._judged if not item.problems]
+        judged = [] if self._rules.takes_anything else self._judged
+        return [item.output for item in judged if not item.problems]
 
     def answer(self, text: str, cut: bool) -> Answer:
         answer = self._answer_in(self._finder, text, cut, self._item)

@@ -51,8 +51,8 @@ def of_number(claim: Claim, value: Json, place: Place, corpus: Corpus) -> Backin
     around = numbers_in(corpus.plain[offset : place[1] + _CONTEXT])
     shifted = (each._replace(start=each.start + offset, end=each.end + offset) for each in around)
     readings = sorted((each for each in shifted if overlap(each[:2], place)), key=lambda r: r[:3])
-    if any(len(each) > _MOST_DIGITS for each in (key, *(reading.key for reading in readings))):
-        return None
+    if any(len(each) > _MOST_DIGITS or "E" in each for each in (key, *(r.key for r in readings))):
+        return None  # it is beyond the arithmetic below
     if same := [each for each in readings if each.key == key]:
         if claim.may_mean_nothing and key == "0":  # it takes a label to say which 0 is meant
             return Backing([value], place) if _WORDS(words) else None
