@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from dripstone import Agent, InvalidOutputError
+from dripstone import Agent, InvalidOutputError, Started
 from tests.real_model import AnyRealModel, Person
 from tests.support import drain, outline, require, shared
 
@@ -52,24 +52,32 @@ class TestLlamaCpp(AnyRealModel):
 
 
 async def test_a_tool_round(make):
-    def get_age(name: str) -> dict:
+    """One prompt, asked once. Only what the client answers for is asserted.
+
+    So small a model may skip the tool, or call it until `max_iter`. The first is reported as a
+    skip, since it shows nothing about tools.
+    """
+
+    def get_age(name: str) -> str:
         """Get a person's age."""
         asked.append(name)
-        return {"name": name, "age": 34}
+        return f"{name} is 34."
 
-    # So small a model sometimes skips the tool, or calls it for ever. One wording must work.
-    for prompt in (
-        "How old is Maria Lopez? Use the get_age tool.",
-        "Use get_age once for Tom Reed, then give his name and age.",
-        "Call get_age to find the age of Priya Nair.",
-        "What is the age of Ada Finch? Look it up with get_age.",
-    ):
-        asked = []
-        events, error = await drain(make(tools=[get_age], max_iter=4)(prompt))
-        assert error is None or isinstance(error, InvalidOutputError)
-        if asked and not error:
-            break
-    assert error is None
+    asked = []
+    events, error = await drain(
+        make(tools=[get_age])("How old is Maria Lopez? Use the get_age tool.")
+    )
+    # A ProviderError here would mean that the server refused the tools, or the turn with a result.
+    assert error is None or isinstance(error, InvalidOutputError)
+    attempts = error.attempts if error else events[-1].result.attempts
+    if not any(attempt.tool_calls for attempt in attempts):
+        assert not asked
+        pytest.skip("the model did not call the tool")
+
+    results = [each for event in events if isinstance(event, Started) for each in event.results]
     assert asked
     assert "reset tool" in outline(events)
-    assert isinstance(events[-1].result.output, Person)
+    assert sorted(each.text for each in results if not each.is_error) == sorted(
+        f"{name} is 34." for name in asked
+    )
+    assert error or isinstance(events[-1].result.output, Person)
