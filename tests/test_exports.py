@@ -1,14 +1,17 @@
-"""A user can import every type that a public signature names."""
+"""A user can import the version, and every type that a public signature names."""
 
 import ast
 import inspect
 import re
+import subprocess
+import sys
 import textwrap
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
 
 import dripstone
+from tests.support import ROOT
 
 PUBLIC = [import_module(name) for name in ("dripstone", "dripstone.testing", "dripstone.web")]
 
@@ -72,3 +75,18 @@ def test_every_type_in_a_public_signature_is_exported():
         if word in own_types() and word not in exported
     }
     assert not missing, "\n".join(sorted(missing))
+
+
+def test_the_command_and_the_changelog_name_the_packages_version():
+    command = [sys.executable, "-m", "dripstone", "--version"]
+    assert subprocess.check_output(command, text=True) == f"dripstone {dripstone.__version__}\n"
+    releases = re.findall(r"^## (\d.*)", (ROOT / "CHANGELOG.md").read_text("utf-8"), re.M)
+    assert releases[0] == dripstone.__version__
+
+
+def test_reading_the_version_loads_no_other_module():
+    program = (
+        "import importlib, sys, typing; before = set(sys.modules); "
+        "from dripstone import __version__; print(*set(sys.modules) - before)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "dripstone\n"

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+__version__ = "0.2.0"  # the build reads it from here
+
 _MODULES = {
     "agent": "Agent",
     "attempts": "Attempt Path Problem Repair Replay ToolCall Usage",

@@ -3,6 +3,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from dripstone import __version__
 from dripstone.cli.pages import PageRanges
 
 DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -40,9 +41,7 @@ exit codes:
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        from importlib.metadata import version  # it is slow to load
-
-        print(f"dripstone {version('dripstone')}")
+        print(f"dripstone {__version__}")
         parser.exit()
 
 
