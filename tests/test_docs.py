@@ -21,7 +21,6 @@ from tests.support import ROOT
 from tests.test_cli import pdf
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 ADA = {"name": "Ada Lovelace", "age": 36, "role": "engineer"}
 GRACE = {"name": "Grace Hopper", "age": 40, "role": "manager"}
@@ -83,7 +82,7 @@ def test_ci_calls_the_readmes_test_command():
     assert command.strip() in (ROOT / ".ci/run").read_text()
 
 
-@each_page
+@pytest.mark.parametrize("page", sorted({*PAGES, *ROOT.glob("*.md")}), ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
