@@ -1,5 +1,7 @@
 import json
 import os
+import re
+import shlex
 import socket
 import subprocess
 import sys
@@ -18,6 +20,23 @@ from tests.wires import Turn
 def run(name, *arguments):
     command = [sys.executable, ROOT / "examples" / name, *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+
+
+def test_the_readmes_first_command_gives_a_record_with_its_evidence(server, tmp_path):
+    """On a stand-in. `.ci/installs` runs it on a real model."""
+    readme = (ROOT / "README.md").read_text("utf-8").replace("\\\n", "")
+    arguments = shlex.split(re.search(r"bin/dripstone (extract .*)", readme)[1])
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    copied = {"supplier": "Fernhill Tools", "invoice_number": "FT-2041", "bill_to": "Harlow"}
+    server.play(answer := copied | {"issued": "2027-01-15", "total": "3259.00"})
+    command = [sys.executable, "-m", "dripstone", *arguments, "-m", "vllm/m"]
+    printed = subprocess.check_output([*command, "--base-url", server.url], cwd=tmp_path)
+
+    record = json.loads(printed)
+    quotes = {name: each["text"] for name, each in record.pop("evidence").items()}
+    assert record == answer
+    assert quotes == copied | {"issued": "15 January 2027", "total": "3,259.00"}
+    assert (tmp_path / "review/index.html").is_file()
 
 
 def test_the_offline_example_prints_its_previews_and_results():
