@@ -2,10 +2,9 @@
 
 import codecs
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-
-import chardet
+from typing import Any
 
 from dripstone.errors import PromptError
 
@@ -15,6 +14,8 @@ Note = Callable[[str], object]
 _TERMINAL_CODE = r"(?:\x1b\(B)?\x1b\[[0-9;:?]*[A-Za-z]"
 # Mail programs and web pages name the first of each pair when they mean the second.
 _SUPERSETS = {"iso8859-1": "cp1252", "shift_jis": "cp932", "gb2312": "gb18030", "euc_kr": "cp949"}
+
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 
 
 def decode(data: bytes, stated: str | None = None, note: Note | None = None) -> str:
@@ -50,8 +51,17 @@ def decode_declared(data: bytes, charset: str | None, note: Note) -> str:
 
 
 def _detect(data: bytes) -> str | None:
+    """The likeliest encoding, or None for binary data."""
+    data = re.sub(_TERMINAL_CODE.encode(), b"", data)  # many of them would pass for binary data
+    # Most files are UTF-8, and need not wait for chardet to load. UTF-16, ISO-2022 and binary data
+    # may be valid UTF-8 too, but they have control bytes.
+    if not _CONTROL_BYTE.search(data):
+        with suppress(UnicodeDecodeError):
+            return "ascii" if data.decode().isascii() else "utf-8"
+    import chardet
+
     guesses = chardet.detect_all(
-        re.sub(_TERMINAL_CODE.encode(), b"", data),  # many of them would pass for binary data
+        data,
         ignore_threshold=True,
         # With the DOS, Mac and mainframe code pages too, short texts are often taken for those.
         encoding_era=chardet.EncodingEra.MODERN_WEB,
@@ -63,7 +73,7 @@ def _detect(data: bytes) -> str | None:
     return max(guesses, key=_likelihood)["encoding"]
 
 
-def _likelihood(guess: chardet.DetectionDict) -> float:
+def _likelihood(guess: Mapping[str, Any]) -> float:
     """A name or two fits several code pages about as well, and then the commonest should win."""
     is_weak = guess["confidence"] < 0.05
-    return guess["confidence"] * (1.6 if is_weak and guess["encoding"] == "cp1252" else 1)
+    return float(guess["confidence"]) * (1.6 if is_weak and guess["encoding"] == "cp1252" else 1)
