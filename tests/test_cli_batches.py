@@ -9,7 +9,6 @@ import sys
 import time
 from contextlib import closing
 from dataclasses import replace
-from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -344,8 +343,8 @@ def test_a_cache_that_cannot_be_made_says_what_to_do(run, monkeypatch):
     assert (code, "--journal" in err) == (3, True)
 
 
-# Journals of release 0.1.0. Its command line wrote both samples, with `extract in -s text
-# -m vllm/m -o out.json` over FILES and an empty file, whose failure kept the hidden one.
+# A journal of release 0.1.0, whose command line wrote it with `extract in -s text -m vllm/m
+# -o out.json --journal kept` over FILES and an empty file.
 
 
 @pytest.fixture
@@ -355,33 +354,10 @@ def default_address(server, monkeypatch):
     monkeypatch.setitem(VENDORS, "vllm", replace(VENDORS["vllm"], url=server.url))
 
 
-@pytest.fixture
-def old_journal(default_address):
-    """The hidden journal, under the name that release 0.1.0 gives it in this folder."""
-    command = json.dumps([os.getcwd(), ["in"], "text", "out.json"])
-    path = Path("../cache/dripstone", f"{sha256(command.encode()).hexdigest()[:16]}.journal")
-    write({path: (ROOT / "tests/journals/cli-0.1.0-hidden.sqlite").read_bytes()})
-    return path
-
-
-def test_the_hidden_journal_of_release_0_1_0_resumes_with_no_request(run, server, old_journal):
-    assert run("in", "-o", "out.json")[0] == 0
-    assert (pairs_in("out.json"), server.requests, own_journals()) == (WHOLE, [], [])
-
-
 def test_a_named_journal_of_release_0_1_0_resumes_with_no_request(run, server, default_address):
     shutil.copy(ROOT / "tests/journals/cli-0.1.0-named.sqlite", "kept")
     assert run("in", "-o", "out.json", "--journal", "kept")[0] == 0
     assert (pairs_in("out.json"), server.requests, Path("kept").exists()) == (WHOLE, [], True)
-
-
-def test_the_hidden_journal_of_release_0_1_0_outlives_another_models_runs(run, server, old_journal):
-    write({"in/d.txt": ""})
-    assert run("in", "-o", "out.json", "-m", "vllm/other")[0] == 6
-    os.remove("in/d.txt")
-    assert run("in", "-o", "out.json", "-m", "vllm/other")[0] == 0
-    server.play(echo)
-    assert (run("in", "-o", "out.json")[0], server.requests) == (0, [])
 
 
 def test_one_damaged_record_is_asked_for_again(run, server, old_journal):

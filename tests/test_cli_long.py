@@ -13,7 +13,8 @@ from dripstone import Source
 from dripstone.batch.bar import page_reached
 from dripstone.cli import main
 from dripstone.cli.live import watch
-from tests.command import SPENT_QUOTA, own_journals, run, workplace, write  # noqa: F401
+from tests.command import SPENT_QUOTA, finish, own_journals, run, start, workplace, write  # noqa: F401
+from tests.server import error
 from tests.test_cli import pdf
 from tests.test_parts import Ledger, Model, agent_of, as_items, as_ledger, rows, table
 
@@ -107,6 +108,42 @@ def test_a_later_command_takes_over_the_parts_and_prints_bare_json(extract, serv
     assert extract("long.txt", *IN_PARTS) == (0, json.dumps(rows(100), indent=2) + "\n", "")
     assert not any("Payee5 " in prompt_of(each) for each in server.requests)
     assert not own_journals()
+
+
+def refusing_the_whole(reply):
+    too_long = error(400, {"error": {"code": "context_length_exceeded", "message": "Too long"}})
+    return lambda request: too_long if len(reads(request)["items"]) == 100 else reply(request)
+
+
+def test_a_document_that_is_split_after_a_failure_resumes_from_its_parts(extract, server):
+    server.play(
+        refusing_the_whole(lambda r: SPENT_QUOTA if "Payee99 " in prompt_of(r) else reads(r))
+    )
+    code, _, err = extract("long.txt", "--many", "-j", "1")
+    assert code == 4 and "parts are kept in" in err
+
+    server.play(reads)
+    assert extract("long.txt", "--many") == (0, json.dumps(rows(100), indent=2) + "\n", "")
+    assert not any("Payee5 " in prompt_of(each) for each in server.requests)
+    assert not own_journals()
+
+
+def test_a_document_that_is_split_after_a_failure_needs_no_cache(extract, server):
+    write({"../cache": "a file, where the folder should be"})
+    server.play(refusing_the_whole(reads))
+    assert extract("long.txt", "--many") == (0, json.dumps(rows(100), indent=2) + "\n", "")
+
+
+def test_one_short_text_loads_no_heavy_library_and_makes_no_journal(monkeypatch):
+    write({"a.txt": "Café"})
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    code, out, err = finish(start("a.txt", "-s", "text"))
+    loaded = {line.rpartition("|")[2].strip() for line in err.splitlines()}
+    heavy = {"rich", "xlsxwriter", "jsonschema", "lxml", "pypdfium2", "PIL", "chardet", "babel"}
+    assert (code, json.loads(out)) == (0, {"text": "Café"}) and "pydantic" in loaded
+    assert not loaded & {*heavy, "dripstone.review", "dripstone.scoring"}
+    assert not Path("../cache").exists()
 
 
 def test_a_command_for_other_pages_leaves_the_journal_alone(extract, server):

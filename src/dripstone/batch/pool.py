@@ -19,12 +19,14 @@ from dripstone.errors import (
     PromptError,
     ProviderError,
 )
-from dripstone.journal.journal import Journal
+from dripstone.journal.journal import Entry, Journal
 from dripstone.journal.records import evidence_of
 from dripstone.pacing.budget import Budget
 from dripstone.pacing.shared import shared_pace
 from dripstone.parts.run import SourceRun, run_of
 from dripstone.prompts import Conversation, checked_history
+from dripstone.results import RunResult
+from dripstone.run.loop import Run
 from dripstone.run.options import RunOptions
 from dripstone.run.prepared import PreparedAgent
 from dripstone.run.traces import log
@@ -162,9 +164,7 @@ class Pool(Producer):
                 self._report_pages()
         if self._journal and entry:
             try:
-                split = run.spans if isinstance(run, SourceRun) else None
-                evidence = evidence_of(split, run.quotations, conversation.sources)
-                await self._journal.save(entry, result, run.data, evidence)
+                await save_result(self._journal, entry, run, conversation, result)
             except JournalError as error:  # this result is still good, but no more can be kept
                 self._stop(error)
         return Outcome(index, result, prompt=prompt)
@@ -183,6 +183,19 @@ class Pool(Producer):
             in_correction = error.status == 400 and error.attempts
             return error.permanent and not in_correction
         return isinstance(error, ConfigurationError) and not isinstance(error, PromptError)
+
+
+async def save_result(
+    journal: Journal,
+    entry: Entry,
+    run: Run | SourceRun,
+    conversation: Conversation,
+    result: RunResult[Any],
+) -> None:
+    """Store a finished run's answer, with the evidence that could not be found again from it."""
+    spans = run.spans if isinstance(run, SourceRun) else None
+    evidence = evidence_of(spans, run.quotations, conversation.sources)
+    await journal.save(entry, result, run.data, evidence)
 
 
 def _within_file_limit(concurrency: int) -> int:

@@ -6,22 +6,24 @@ from typing import Any
 
 from dripstone.attempts import clip, dotted
 from dripstone.batch.outcomes import Outcome
-from dripstone.cli.exits import FileError
+from dripstone.cli.exits import FileError, say
 from dripstone.cli.job import Job
 from dripstone.cli.quotes import Quotes
 from dripstone.errors import ConfigurationError
 from dripstone.output.serialise import as_json_text
 from dripstone.readers.quotations import with_spans
-from dripstone.review import Review
 
 
 class Answers:
     def __init__(self, job: Job) -> None:
         self._job, self._derived = job, 0
         self._type = job.output.as_list if job.arguments.many else job.output
-        folder = job.arguments.review
-        with _writing_review():
-            self._review = Review(folder, output_type=self._type.annotation) if folder else None
+        self._review = None
+        if folder := job.arguments.review:
+            from dripstone.review import Review  # only a run with --review loads it
+
+            with _writing_review():
+                self._review = Review(folder, output_type=self._type.annotation)
 
     def add(self, name: str, outcome: Outcome[Any]) -> list[tuple[Any, Quotes]]:
         """Returns the document's records, each with the quotations that it is to show."""
@@ -36,7 +38,7 @@ class Answers:
         for repair in (each for attempt in result.attempts for each in attempt.repairs):
             if repair.kind == "withdrawn":
                 item = clip(as_json_text(repair.before), 200)
-                job.say(f"{name}: left out {dotted(repair.path)}: {item}")
+                say(f"{name}: left out {dotted(repair.path)}: {item}")
         data, spans = placed
         quotes = Quotes.of(spans if job.arguments.evidence else {})
         if not job.arguments.many:
@@ -50,10 +52,10 @@ class Answers:
             values = "1 value was" if count == 1 else f"{count:,} values were"
             is_shown = self._review or self._job.arguments.evidence
             hint = "" if is_shown else " --evidence and --review show which."
-            self._job.say(f"{values} derived from other words, and not found as written.{hint}")
+            say(f"{values} derived from other words, and not found as written.{hint}")
         if self._review:
             with _writing_review():
-                self._job.say(f"The review is at {self._review.close()}")
+                say(f"The review is at {self._review.close()}")
 
 
 @contextmanager

@@ -118,6 +118,13 @@ class Destination:
         _sync_folder(target.parent)
 
 
+def print_report(text: str) -> None:
+    """Write to stdout as records are written: in UTF-8, and with a `FileError` if that fails."""
+    stdout = Destination(None)
+    with stdout.open() as file, stdout.writing():
+        print(text, file=file, flush=True)
+
+
 def _sync_folder(folder: Path) -> None:
     """Without this, a power cut could undo the renaming after the journal has been deleted."""
     with suppress(OSError):  # not every system can

@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from dripstone.attempts import Usage
-from dripstone.cli.destination import Destination
+from dripstone.cli.destination import print_report
 from dripstone.cli.exits import Exit, exit_after, explain, printable, without_name
+from dripstone.cli.inputs import say_notes
 from dripstone.cli.job import Job
 from dripstone.errors import DripstoneError
 from dripstone.output.serialise import as_json_text
@@ -32,7 +33,7 @@ def dry_run(job: Job) -> Exit:
         except DripstoneError as error:
             unreadable.append({"source": name, "error": without_name(name, explain(error))})
             continue
-        job.say_notes(source)
+        say_notes(source)
         own = sum(calls, Usage())
         usage += own
         counts = len(source.pages), len(calls), own.input_tokens, own.output_tokens
@@ -45,10 +46,8 @@ def dry_run(job: Job) -> Exit:
         "cost": None if usage.cost is None else float(usage.cost),
         "assumptions": _assumptions(job),
     }
-    is_json, stdout = job.arguments.format == "json", Destination(None)
-    with stdout.open() as file, stdout.writing():
-        text = as_json_text(plan, indent=2) if is_json else printable(_in_words(plan, usage))
-        print(text, file=file, flush=True)
+    is_json = job.arguments.format == "json"
+    print_report(as_json_text(plan, indent=2) if is_json else printable(_in_words(plan, usage)))
     return exit_after(len(documents), len(unreadable))
 
 

@@ -93,4 +93,6 @@ def printable(text: str) -> str:
 
 
 def say(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    """Tell the user on stderr. While Rich draws there, it puts the line above its display."""
+    if sys.stderr:  # it is None if it was closed, and `print` would then write among the records
+        print(printable(text), file=sys.stderr)

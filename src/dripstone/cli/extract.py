@@ -5,10 +5,8 @@ from argparse import Namespace
 from contextlib import closing
 
 from dripstone.cli.answers import Answers
-from dripstone.cli.dry_run import dry_run
-from dripstone.cli.exits import Exit
+from dripstone.cli.exits import Exit, say
 from dripstone.cli.job import Job
-from dripstone.cli.many import ManyDocuments
 from dripstone.cli.one import OneDocument
 from dripstone.errors import ConfigurationError
 
@@ -20,8 +18,14 @@ def extract(arguments: Namespace) -> Exit:
         )
     job = Job(arguments)
     if arguments.dry_run:
+        from dripstone.cli.dry_run import dry_run
+
         return dry_run(job)
-    if job.is_local and job.console.is_terminal:
-        job.say(f"Loading {arguments.model.removeprefix('local/')}, on this machine…")
+    if job.is_local and job.terminal:
+        say(f"Loading {arguments.model.removeprefix('local/')}, on this machine…")
     with job.destination.open() as file, closing(Answers(job)) as answers:
-        return (OneDocument if job.is_single else ManyDocuments)(job, file, answers).run()
+        if job.is_single:
+            return OneDocument(job, file, answers).run()
+        from dripstone.cli.many import ManyDocuments  # its progress bar loads Rich
+
+        return ManyDocuments(job, file, answers).run()

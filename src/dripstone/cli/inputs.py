@@ -2,17 +2,16 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from dripstone.cli.documents import Document
-from dripstone.cli.exits import FileError
+from dripstone.cli.exits import FileError, say
 from dripstone.cli.pages import PageRanges
 from dripstone.cli.tables import EmptyTable, TableReader
 from dripstone.errors import DripstoneError
-from dripstone.review.folder import is_review
 from dripstone.sources.file import MAX_FILE_BYTES, File
 from dripstone.sources.source import Source
 
@@ -32,6 +31,8 @@ def list_files(inputs: Sequence[str]) -> Iterator[Document]:
 
 
 def _walk(folder: str, above: set[str]) -> Iterator[Document]:
+    from dripstone.review.folder import is_review  # a run over named files need not load it
+
     if (real := os.path.realpath(folder)) in above:  # a link may lead back up
         return
     try:
@@ -66,7 +67,6 @@ def _unreadable(file: Document, error: OSError) -> Document:
 @dataclass(frozen=True)
 class Loader:
     encoding: str | None
-    note: Callable[[str], object]
     skip_scanned_pages: bool = False
     checked: bool = True
     pages: PageRanges | None = None
@@ -86,7 +86,7 @@ class Loader:
                     yield row
             finally:
                 for note in file.tally.notes:
-                    self.note(note)
+                    say(note)
             if row is None:
                 raise EmptyTable("It is empty.")
         except DripstoneError as error:
@@ -121,9 +121,15 @@ class Loader:
             )
         typed = [number for number in numbers if pages[number - 1].scan is None]
         if self.skip_scanned_pages and 0 < len(typed) < len(numbers):
-            self.note(f"{source.name}: {len(numbers) - len(typed)} scanned pages are left out.")
+            say(f"{source.name}: {len(numbers) - len(typed)} scanned pages are left out.")
             return typed
         return numbers
+
+
+def say_notes(source: Source | None) -> None:
+    """Tell the user how a source was read: a guessed encoding, a hidden sheet and the like."""
+    for note in source.notes if source else ():
+        say(note)
 
 
 def _read(path: str, most: int = -1) -> bytes:

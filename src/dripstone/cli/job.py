@@ -4,16 +4,14 @@ import os
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import IO
-
-from rich.console import Console
+from typing import IO, TYPE_CHECKING
 
 from dripstone.agent import UNSET, Agent
 from dripstone.cli.arguments import FORMATS
 from dripstone.cli.columns import Columns
 from dripstone.cli.destination import Destination, first_source, holds_records_of, identity
 from dripstone.cli.documents import Document
-from dripstone.cli.exits import FileError, printable
+from dripstone.cli.exits import FileError, say
 from dripstone.cli.inputs import STDIN, Loader, list_files
 from dripstone.cli.missing import Missing, is_missing_list
 from dripstone.cli.outputs import CsvWriter, JsonWriter, TsvWriter, Writer
@@ -27,6 +25,9 @@ from dripstone.parts.run import part_size
 from dripstone.prompts import Conversation
 from dripstone.sources.source import Prompt, Source
 
+if TYPE_CHECKING:
+    from rich.console import Console
+
 STDIN_FD, STDOUT_FD, STDERR_FD = 0, 1, 2
 _ENDINGS = {f".{name}": name for name in FORMATS} | {".ndjson": "jsonl", "": "json"}
 _WRITERS = {"json": JsonWriter, "jsonl": Writer, "csv": CsvWriter, "tsv": TsvWriter}
@@ -39,9 +40,7 @@ class Job:
         is_alone = len(self.inputs) == 1 and not (arguments.column or os.path.isdir(self.inputs[0]))
         self.is_single = is_alone and not arguments.journal
         self.is_local = arguments.model.startswith("local/")
-        self.console = Console(
-            stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True
-        )
+        self.terminal = _terminal()
         self.budgets = {name: getattr(arguments, name) for name in ("max_total_tokens", "max_cost")}
         usual = Limits().max_concurrent_parts if self.is_single else 8
         self.concurrency = usual if arguments.concurrency is None else arguments.concurrency
@@ -66,10 +65,9 @@ class Job:
         )
         self.output = output_type(self.agent.output_model)
         self.destination = Destination(arguments.output)
-        self.missing = Missing(self.destination, self.say)
+        self.missing = Missing(self.destination)
         self.loader = Loader(
             arguments.encoding,
-            self.say,
             arguments.skip_scanned_pages,
             not arguments.no_evidence,
             arguments.pages,
@@ -158,9 +156,7 @@ class Job:
     def keep(self, file: IO[str], complete: bool) -> None:
         target, partial = self.destination.keep(file, complete), self.destination.partial
         if target and not complete:
-            self.say(
-                f"{self.arguments.output} was not written. The accepted records are in {target}."
-            )
+            say(f"{self.arguments.output} was not written. The accepted records are in {target}.")
         elif partial and partial.is_file() and holds_records_of(partial, self.inputs):
             partial.unlink()  # it is from an earlier try at what is now whole
 
@@ -171,9 +167,13 @@ class Job:
 
         return WorkbookWriter(file, self.columns)
 
-    def say_notes(self, source: Source | None) -> None:
-        for note in source.notes if source else ():
-            self.say(note)
 
-    def say(self, text: str) -> None:
-        self.console.print(printable(text))
+def _terminal() -> "Console | None":
+    """Rich's console if stderr is a terminal. Rich is slow to load, so a piped run does without."""
+    may_be_forced = "FORCE_COLOR" in os.environ or "TTY_COMPATIBLE" in os.environ
+    if not (may_be_forced or os.isatty(STDERR_FD)):
+        return None
+    from rich.console import Console
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    return console if console.is_terminal else None

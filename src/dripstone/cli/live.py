@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dripstone.batch.bar import page_reached
+from dripstone.cli.columns import as_fields
 from dripstone.cli.exits import printable
 from dripstone.events import Delta, Item, Reset
 from dripstone.output.redact import Redactor
@@ -78,7 +79,7 @@ def _ending(value: Any) -> Any:
 
 
 def _table(items: list[Any]) -> Table:
-    rows = [item if isinstance(item, dict) else {"value": item} for item in items]
+    rows = [*map(as_fields, items)]
     columns = dict.fromkeys(key for row in rows for key in row)
     table = Table()
     for column in columns:

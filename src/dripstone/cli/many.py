@@ -10,7 +10,8 @@ from dripstone.batch.bar import Bar
 from dripstone.batch.outcomes import Progress
 from dripstone.cli.answers import Answers
 from dripstone.cli.documents import Document
-from dripstone.cli.exits import Exit, FileError, exit_for, explain, may_pass, without_name
+from dripstone.cli.exits import Exit, FileError, exit_for, explain, may_pass, say, without_name
+from dripstone.cli.inputs import say_notes
 from dripstone.cli.job import Job
 from dripstone.cli.quotes import Quotes
 from dripstone.cli.resuming import OwnJournal, holds_parts, how_to_go_on
@@ -24,7 +25,7 @@ class ManyDocuments:
         self._job, self._file, self._writer = job, file, job.writer(file)
         named = job.arguments.journal
         self._own = None if named else OwnJournal(job.arguments, job.inputs)
-        self._journal = self._own.path if self._own else Path(named)
+        self._journal = self._own.create() if self._own else Path(named)
         self._unfinished = dict(enumerate(job.documents))
         self._sources: dict[int, Source] = {}  # of the documents that are under way
         self._progress = Progress()
@@ -33,7 +34,8 @@ class ManyDocuments:
 
     def run(self) -> Exit:
         try:
-            return self._conclude(self._extract())
+            self._extract()
+            return self._conclude()
         except (DripstoneError, OSError, KeyboardInterrupt) as error:
             if self._progress.usage.total:
                 error.add_note(f"So far, {spent(self._progress.usage)}.")
@@ -42,7 +44,7 @@ class ManyDocuments:
                 error.add_note(self._how_to_go_on(may_pass(error)))
             raise
 
-    def _extract(self) -> Progress:
+    def _extract(self) -> None:
         try:
             self._run_batch()
         except BaseException as error:
@@ -54,7 +56,6 @@ class ManyDocuments:
                         self._job.keep(self._file, complete=False)
             self._account_for_the_rest(error)
             raise
-        return self._progress
 
     def _account_for_the_rest(self, error: BaseException) -> None:
         if exit_for(error) is Exit.USAGE and not self._progress.done:  # the batch never began
@@ -69,21 +70,21 @@ class ManyDocuments:
             with suppress(FileError):
                 missing.save()
 
-    def _conclude(self, progress: Progress) -> Exit:
-        job, done, failed = self._job, progress.done, progress.failed
-        job.say(f"{done - failed} of {done} documents done, {spent(progress.usage)}.")
+    def _conclude(self) -> Exit:
+        job, done, failed = self._job, self._progress.done, self._progress.failed
+        say(f"{done - failed} of {done} documents done, {spent(self._progress.usage)}.")
         job.missing.summarise()
         if failed == done:
             job.missing.save()
             if holds_parts(self._journal):
-                job.say(self._how_to_go_on(self._rerun_may_help))
+                say(self._how_to_go_on(self._rerun_may_help))
             return self._last_failure
         with job.destination.writing():
             self._writer.close()
             job.keep(self._file, complete=not failed)
         job.missing.save()
         if failed:
-            job.say(self._how_to_go_on(self._rerun_may_help))
+            say(self._how_to_go_on(self._rerun_may_help))
             return Exit.SOME_FAILED
         if self._own:
             self._own.delete(done)
@@ -95,7 +96,7 @@ class ManyDocuments:
 
     def _run_batch(self) -> None:
         job, arguments = self._job, self._job.arguments
-        self._bar = Bar(len(job.documents), job.console)
+        self._bar = Bar(len(job.documents), job.terminal)
         with closing(self._bar):
             batch = job.agent.map(
                 self._prompts(),
@@ -114,7 +115,7 @@ class ManyDocuments:
                 for outcome in batch:
                     document = self._unfinished.pop(outcome.index)
                     name = document.source
-                    job.say_notes(self._sources.pop(outcome.index, None))
+                    say_notes(self._sources.pop(outcome.index, None))
                     if outcome.error:
                         self._last_failure = exit_for(outcome.error)
                         self._rerun_may_help |= may_pass(outcome.error)
@@ -140,6 +141,6 @@ class ManyDocuments:
     def _report(self, now: Progress) -> None:
         if now.paused != self._progress.paused:
             patience = f"for up to {self._job.arguments.max_outage:g} seconds"
-            self._job.say(f"Paused, {patience}. {now.paused}" if now.paused else "Going on.")
+            say(f"Paused, {patience}. {now.paused}" if now.paused else "Going on.")
         self._progress = now
         self._bar(now)

@@ -3,11 +3,11 @@
 import csv
 import io
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 from dripstone.cli.destination import Destination
+from dripstone.cli.exits import say
 from dripstone.cli.outputs import csv_cell
 
 Status: TypeAlias = Literal["failed", "no records", "not reached", "passed over"]
@@ -18,21 +18,21 @@ _NAMED_IN_SUMMARY = 10
 
 
 class Missing:
-    def __init__(self, destination: Destination, say: Callable[[str], object]) -> None:
-        self._destination, self._say = destination, say
+    def __init__(self, destination: Destination) -> None:
+        self._destination = destination
         self._entries: list[tuple[str, Status, str]] = []
 
     def add(self, source: str, status: Status, reason: str = "") -> None:
         self._entries.append((source, status, reason))
         if status != "not reached":
             label = "" if status == "failed" else f"{status}. "
-            self._say(f"{source}: {label}{reason}".rstrip())
+            say(f"{source}: {label}{reason}".rstrip())
 
     def summarise(self) -> None:
         for status in dict.fromkeys(status for _, status, _ in self._entries):
             sources = [source for source, each, _ in self._entries if each == status]
             more = ", …" if len(sources) > _NAMED_IN_SUMMARY else ""
-            self._say(f"{len(sources)} {status}: {', '.join(sources[:_NAMED_IN_SUMMARY])}{more}")
+            say(f"{len(sources)} {status}: {', '.join(sources[:_NAMED_IN_SUMMARY])}{more}")
 
     def save(self) -> None:
         """With nothing to list, it removes the list of an earlier run."""
@@ -47,7 +47,7 @@ class Missing:
             csv.writer(text).writerows(map(csv_cell, entry) for entry in self._entries)
             data = (_HEADER + text.getvalue()).encode(errors="backslashreplace")
             self._destination.put(io.BytesIO(data), path)
-        self._say(f"The inputs without records are listed in {path}.")
+        say(f"The inputs without records are listed in {path}.")
 
 
 def is_missing_list(path: str | Path) -> bool:

@@ -1,52 +1,94 @@
-"""A run over one document: a stream, with a journal if the document is long."""
+"""A run over one document. It is a stream, so that a terminal can show the answer as it forms.
 
-from contextlib import closing, suppress
-from pathlib import Path
-from typing import IO, Any
+A document that is read in one call needs no journal. One that is read in parts has one, so that the
+same command can resume it.
+"""
+
+from contextlib import ExitStack, suppress
+from typing import IO, TYPE_CHECKING, Any
 
 from dripstone.attempts import spent
 from dripstone.batch.outcomes import Outcome
 from dripstone.cli.answers import Answers
-from dripstone.cli.exits import Exit, FileError, may_pass
+from dripstone.cli.exits import Exit, FileError, may_pass, say
+from dripstone.cli.inputs import say_notes
 from dripstone.cli.job import Job
-from dripstone.cli.live import watch
 from dripstone.cli.quotes import Quotes
 from dripstone.cli.resuming import OwnJournal, how_to_go_on
-from dripstone.errors import DripstoneError
-from dripstone.journal.journal import Journal
-from dripstone.journal.records import evidence_of
+from dripstone.errors import DripstoneError, JournalError
 from dripstone.output.serialise import as_json_data, as_json_text
+from dripstone.parts.asking import TOO_MUCH
 from dripstone.parts.run import SourceRun
 from dripstone.prompts import Conversation
 from dripstone.results import RunResult
 from dripstone.streams.stream import Stream
 
+if TYPE_CHECKING:
+    from dripstone.journal.journal import Entry
+
 
 class JournalledRun(SourceRun):
-    """It opens the journal itself, since SQLite ties a connection to the thread that made it."""
+    """A run that opens the command's journal once it is known to need one.
 
-    def __init__(self, job: Job, conversation: Conversation, path: Path) -> None:
+    That is at the start if the document is long or was left unfinished, and otherwise when it
+    proves too much for one call. The run opens it itself, since SQLite ties a connection to the
+    thread that made it.
+    """
+
+    def __init__(self, job: Job, conversation: Conversation) -> None:
         super().__init__(job.prepared, conversation, job.options)
-        self._journal = Journal(path, job.prepared, job.options, None)
+        self._job, self._closing = job, ExitStack()
+        self._entry: Entry | None = None
+        self.is_split = job.part_size(conversation) is not None
+        self.own = OwnJournal(job.arguments, job.inputs)
+        self.has_journal = self.is_split or self.own.may_resume_parts
+        if self.has_journal:
+            self.own.create()
 
     async def produce(self) -> RunResult[Any]:
-        with closing(self._journal) as journal:
-            await journal.open()
-            entry = await journal.look_up(self._conversation)
-            if entry.result:  # an earlier run got this far, but could not write its output
-                return entry.result
-            self._asker.journal = entry.parts
+        with self._closing:
+            # A result is there if an earlier run finished, but could not write its output.
+            if self.has_journal and (stored := await self._open_journal()):
+                return stored
             result = await super().produce()
-            evidence = evidence_of(self.spans, self.quotations, self._conversation.sources)
-            await journal.save(entry, result, self.data, evidence)
+            if self._entry:
+                from dripstone.batch.pool import save_result
+
+                await save_result(self._journal, self._entry, self, self._conversation, result)
             return result
+
+    async def _in_one_call(self) -> RunResult[Any]:
+        try:
+            return await super()._in_one_call()
+        except TOO_MUCH:
+            if not self.has_journal:
+                with suppress(FileError, JournalError):  # the parts can be read without one
+                    self.own.create()
+                    self.has_journal = True
+                    await self._open_journal()
+            raise
+
+    async def _open_journal(self) -> RunResult[Any] | None:
+        """Have each finished part saved from now on. Returns the document's result, if stored."""
+        from dripstone.journal.journal import Journal
+
+        self._journal = Journal(self.own.path, self._job.prepared, self._job.options, None)
+        self._closing.callback(self._journal.close)
+        await self._journal.open()
+        self._entry = await self._journal.look_up(self._conversation)
+        self._asker.journal = self._entry.parts
+        return self._entry.result
 
 
 class OneDocument:
     def __init__(self, job: Job, file: IO[str], answers: Answers) -> None:
         self._job, self._file, self._answers = job, file, answers
         (self._document,) = job.documents
-        self._own: OwnJournal | None = None
+        self._run: JournalledRun | None = None
+
+    @property
+    def _own(self) -> OwnJournal | None:
+        return self._run.own if self._run and self._run.has_journal else None
 
     def run(self) -> Exit:
         try:
@@ -66,10 +108,12 @@ class OneDocument:
         try:
             source = job.loader.source(self._document)
             prompt = job.prompt(source)
-            run = self._run_of(Conversation((), prompt))
+            run = self._run = JournalledRun(job, Conversation((), prompt))
             with Stream[Any, Any](run, job.prepared.output, job.options.many) as stream:
-                if job.console.is_terminal:
-                    watch(stream, job.console, is_split=self._own is not None)
+                if job.terminal:
+                    from dripstone.cli.live import watch  # it loads Rich
+
+                    watch(stream, job.terminal, run.is_split)
                 result = stream.collect_sync()
         except DripstoneError as error:
             self._answers.add(name, Outcome(0, error=error, prompt=prompt))
@@ -77,18 +121,11 @@ class OneDocument:
                 self._keep_items_of(error)
             raise
         finally:
-            job.say_notes(source)
+            say_notes(source)
         records = self._answers.add(name, Outcome(0, result, prompt=prompt))
         if result.usage.cost is not None:
-            job.say(f"{spent(result.usage)}.")
+            say(f"{spent(result.usage)}.")
         return records
-
-    def _run_of(self, conversation: Conversation) -> SourceRun:
-        job = self._job
-        if job.part_size(conversation) is None:
-            return SourceRun(job.prepared, conversation, job.options)
-        self._own = OwnJournal(job.arguments, job.inputs)
-        return JournalledRun(job, conversation, self._own.path)
 
     def _keep_items_of(self, error: DripstoneError) -> None:
         job, count = self._job, len(error.items)

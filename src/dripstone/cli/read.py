@@ -4,13 +4,13 @@ from argparse import Namespace
 
 from dripstone.cli.destination import Destination
 from dripstone.cli.exits import Exit, exit_after, explain, printable, say, without_name
-from dripstone.cli.inputs import Loader, list_files
+from dripstone.cli.inputs import Loader, list_files, say_notes
 from dripstone.errors import DripstoneError
 
 
 def read(arguments: Namespace) -> Exit:
     documents = [*list_files(arguments.inputs)]
-    loader = Loader(arguments.encoding, say, pages=arguments.pages, is_alone=len(documents) == 1)
+    loader = Loader(arguments.encoding, pages=arguments.pages, is_alone=len(documents) == 1)
     destination = Destination(None)
     done = failed = 0
     with destination.open() as file:
@@ -26,8 +26,9 @@ def read(arguments: Namespace) -> Exit:
                 say(f"{name}: {without_name(name, explain(error))}")
                 failed += 1
                 continue
-            for note in source.notes if text else [*source.notes, f"{name}: It has no text."]:
-                say(note)
+            say_notes(source)
+            if not text:
+                say(f"{name}: It has no text.")
             if len(documents) > 1:
                 text = "\n" * bool(done) + f"==> {name} <==\n{text}"
             with destination.writing():

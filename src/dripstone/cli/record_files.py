@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dripstone.cli.documents import Document
-from dripstone.cli.exits import FileError, without_name
+from dripstone.cli.exits import FileError, say, without_name
 from dripstone.cli.inputs import Loader
 from dripstone.cli.outputs import csv_cell
 from dripstone.cli.tables import EmptyTable, TableReader
@@ -30,7 +30,7 @@ def read_records(path: str, loader: Loader, keys: Sequence[str]) -> Rows:
         return _nested(sheets, "records")
     first, *others = sheets or [""]
     for title in others:
-        loader.note(f"{path}: Only the sheet {first} is read, and not {title}.")
+        say(f"{path}: Only the sheet {first} is read, and not {title}.")
     return sheets.get(first, [])
 
 

@@ -36,21 +36,29 @@ class OwnJournal:
         reading += [arguments.pages and arguments.pages.ranges, arguments.merge_on]
         command = _digest([*reading, arguments.output, address, arguments.temperature])
         self.path = folder / f"{question}-{command}.journal"
+        self._relatives: list[Path] = []
+        with suppress(OSError):  # `create` reports a folder that cannot be used
+            self._relatives = sorted({*folder.glob(f"{question}-*.journal")} - {self.path})
+
+    @property
+    def may_resume_parts(self) -> bool:
+        """Whether this command has been left unfinished, or a relative has within a document."""
+        return os.path.exists(self.path) or any(map(holds_parts, self._relatives))
+
+    def create(self) -> Path:
+        """Make the journal's folder, copy in the relatives' results, and return its path."""
         try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise FileError(
-                f"Cannot keep a journal in {folder}: {error.strerror}.",
+                f"Cannot keep a journal in {self.path.parent}: {error.strerror}.",
                 "name a file with --journal",
                 "set XDG_CACHE_HOME",
             ) from error
-        # Release 0.1.0 kept one journal for all commands with the same files.
-        old_name = _digest([os.getcwd(), inputs, arguments.schema, arguments.output])
-        found = {*folder.glob(f"{question}-*.journal"), *folder.glob(f"{old_name}.journal")}
-        self._relatives = sorted(found - {self.path})
         for relative in self._relatives:
             with suppress(sqlite3.Error):  # what cannot be read is asked for again
                 self._copy_from(relative)
+        return self.path
 
     def _copy_from(self, relative: Path) -> None:
         self.path.touch(0o600)

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from dripstone.attempts import clip
-from dripstone.cli.destination import Destination
+from dripstone.cli.destination import print_report
 from dripstone.cli.exits import Exit, printable, say
 from dripstone.cli.inputs import Loader
 from dripstone.cli.record_files import read_records
@@ -22,7 +22,7 @@ _ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d").match
 
 
 def report(arguments: Namespace) -> Exit:
-    loader, keys = Loader(arguments.encoding, say), [arguments.key] if arguments.key else USUAL_KEYS
+    loader, keys = Loader(arguments.encoding), [arguments.key] if arguments.key else USUAL_KEYS
     truth = read_records(arguments.truth, loader, keys)
     now, *earlier = (
         score(read_records(path, loader, keys), truth, key=arguments.key)
@@ -34,10 +34,7 @@ def report(arguments: Namespace) -> Exit:
         changes = [each._asdict() for each in now.changes_since(before)]
         data |= {"earlier": _figures(before), "changes": changes}
     is_json = arguments.format == "json"
-    text = as_json_text(data, indent=2) if is_json else printable("\n".join(_lines(data)))
-    destination = Destination(None)
-    with destination.open() as file, destination.writing():
-        print(text, file=file, flush=True)
+    print_report(as_json_text(data, indent=2) if is_json else printable("\n".join(_lines(data))))
     return Exit.OK
 
 
