@@ -4,6 +4,7 @@
 import io
 import json
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -144,6 +145,14 @@ def test_one_short_text_loads_no_heavy_library_and_makes_no_journal(monkeypatch)
     assert (code, json.loads(out)) == (0, {"text": "Café"}) and "pydantic" in loaded
     assert not loaded & {*heavy, "dripstone.review", "dripstone.scoring"}
     assert not Path("../cache").exists()
+
+
+def test_the_parts_of_a_lone_document_keep_to_a_cap_on_the_rate(extract, server):
+    times = []
+    server.play(lambda request: times.append(time.monotonic()) or reads(request))
+    code, out, _ = extract("long.txt", *IN_PARTS, "--requests-per-minute", "200")
+    assert (code, json.loads(out)) == (0, rows(100)) and len(times) > 3
+    assert times[-1] - times[0] > 0.3 * (len(times) - 2)
 
 
 def test_a_command_for_other_pages_leaves_the_journal_alone(extract, server):

@@ -80,7 +80,7 @@ def without_name(source: str, message: str) -> str:
     return re.sub(f"^{re.escape(printable(source))}[:,] ", "", message)
 
 
-def may_pass(error: BaseException) -> bool:
+def may_be_temporary(error: BaseException) -> bool:
     """Whether the same command, with the same files, may do better another time."""
     if isinstance(error, errors.ProviderError):
         return error.retryable

@@ -42,6 +42,9 @@ class Job:
         self.is_local = arguments.model.startswith("local/")
         self.terminal = _terminal()
         self.budgets = {name: getattr(arguments, name) for name in ("max_total_tokens", "max_cost")}
+        self.rate_caps = {
+            name: getattr(arguments, name) for name in ("requests_per_minute", "tokens_per_minute")
+        }
         usual = Limits().max_concurrent_parts if self.is_single else 8
         self.concurrency = usual if arguments.concurrency is None else arguments.concurrency
         require_positive("concurrency", self.concurrency)

@@ -10,11 +10,19 @@ from dripstone.batch.bar import Bar
 from dripstone.batch.outcomes import Progress
 from dripstone.cli.answers import Answers
 from dripstone.cli.documents import Document
-from dripstone.cli.exits import Exit, FileError, exit_for, explain, may_pass, say, without_name
+from dripstone.cli.exits import (
+    Exit,
+    FileError,
+    exit_for,
+    explain,
+    may_be_temporary,
+    say,
+    without_name,
+)
 from dripstone.cli.inputs import say_notes
 from dripstone.cli.job import Job
 from dripstone.cli.quotes import Quotes
-from dripstone.cli.resuming import OwnJournal, holds_parts, how_to_go_on
+from dripstone.cli.resuming import CommandJournal, holds_parts, how_to_go_on
 from dripstone.errors import DripstoneError
 from dripstone.sources.source import Prompt, Source
 
@@ -24,7 +32,7 @@ class ManyDocuments:
         self._answers = answers
         self._job, self._file, self._writer = job, file, job.writer(file)
         named = job.arguments.journal
-        self._own = None if named else OwnJournal(job.arguments, job.inputs)
+        self._own = None if named else CommandJournal(job.arguments, job.inputs)
         self._journal = self._own.create() if self._own else Path(named)
         self._unfinished = dict(enumerate(job.documents))
         self._sources: dict[int, Source] = {}  # of the documents that are under way
@@ -41,7 +49,7 @@ class ManyDocuments:
                 error.add_note(f"So far, {spent(self._progress.usage)}.")
             has_documents = self._progress.done > self._progress.failed
             if has_documents or isinstance(error, KeyboardInterrupt) or holds_parts(self._journal):
-                error.add_note(self._how_to_go_on(may_pass(error)))
+                error.add_note(self._how_to_go_on(may_be_temporary(error)))
             raise
 
     def _extract(self) -> None:
@@ -107,8 +115,7 @@ class ManyDocuments:
                 progress=self._report,
                 timeout=arguments.timeout,
                 max_outage=arguments.max_outage,
-                requests_per_minute=arguments.requests_per_minute,
-                tokens_per_minute=arguments.tokens_per_minute,
+                **job.rate_caps,
                 **job.budgets,
             )
             with batch:
@@ -118,7 +125,7 @@ class ManyDocuments:
                     say_notes(self._sources.pop(outcome.index, None))
                     if outcome.error:
                         self._last_failure = exit_for(outcome.error)
-                        self._rerun_may_help |= may_pass(outcome.error)
+                        self._rerun_may_help |= may_be_temporary(outcome.error)
                         job.missing.add(name, "failed", without_name(name, explain(outcome.error)))
                     self._write(document, self._answers.add(name, outcome))
 

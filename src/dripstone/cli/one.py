@@ -10,17 +10,22 @@ from typing import IO, TYPE_CHECKING, Any
 from dripstone.attempts import spent
 from dripstone.batch.outcomes import Outcome
 from dripstone.cli.answers import Answers
-from dripstone.cli.exits import Exit, FileError, may_pass, say
+from dripstone.cli.exits import Exit, FileError, may_be_temporary, say
 from dripstone.cli.inputs import say_notes
 from dripstone.cli.job import Job
 from dripstone.cli.quotes import Quotes
-from dripstone.cli.resuming import OwnJournal, how_to_go_on
+from dripstone.cli.resuming import CommandJournal, how_to_go_on
 from dripstone.errors import DripstoneError, JournalError
+from dripstone.limits import require_positive
 from dripstone.output.serialise import as_json_data, as_json_text
+from dripstone.pacing.budget import Budget
+from dripstone.pacing.outage import LONGEST_HINT
+from dripstone.pacing.shared import shared_pace
 from dripstone.parts.asking import TOO_MUCH
 from dripstone.parts.run import SourceRun
 from dripstone.prompts import Conversation
 from dripstone.results import RunResult
+from dripstone.run.options import RunOptions
 from dripstone.streams.stream import Stream
 
 if TYPE_CHECKING:
@@ -36,11 +41,11 @@ class JournalledRun(SourceRun):
     """
 
     def __init__(self, job: Job, conversation: Conversation) -> None:
-        super().__init__(job.prepared, conversation, job.options)
+        super().__init__(job.prepared, conversation, _with_rate_caps(job))
         self._job, self._closing = job, ExitStack()
         self._entry: Entry | None = None
         self.is_split = job.part_size(conversation) is not None
-        self.own = OwnJournal(job.arguments, job.inputs)
+        self.own = CommandJournal(job.arguments, job.inputs)
         self.has_journal = self.is_split or self.own.may_resume_parts
         if self.has_journal:
             self.own.create()
@@ -80,6 +85,17 @@ class JournalledRun(SourceRun):
         return self._entry.result
 
 
+def _with_rate_caps(job: Job) -> RunOptions:
+    """The run's options, paced as a batch is if the command caps its requests or tokens."""
+    caps = {name: cap for name, cap in job.rate_caps.items() if cap is not None}
+    if not caps:
+        return job.options
+    for name, cap in caps.items():
+        require_positive(name, cap)
+    pace = caps | job.budgets | {"concurrency": job.concurrency, "max_outage": LONGEST_HINT}
+    return shared_pace(job.prepared, job.options, pace, Budget(pace, "run"))
+
+
 class OneDocument:
     def __init__(self, job: Job, file: IO[str], answers: Answers) -> None:
         self._job, self._file, self._answers = job, file, answers
@@ -87,7 +103,7 @@ class OneDocument:
         self._run: JournalledRun | None = None
 
     @property
-    def _own(self) -> OwnJournal | None:
+    def _own(self) -> CommandJournal | None:
         return self._run.own if self._run and self._run.has_journal else None
 
     def run(self) -> Exit:
@@ -96,7 +112,7 @@ class OneDocument:
             self._job.missing.save()
         except (DripstoneError, OSError, KeyboardInterrupt) as error:
             if self._own and not self._own.delete_if_empty():
-                error.add_note(how_to_go_on("parts", self._own.path, may_pass(error)))
+                error.add_note(how_to_go_on("parts", self._own.path, may_be_temporary(error)))
             raise
         if self._own:
             self._own.delete(1)

@@ -21,7 +21,7 @@ from dripstone.journal.parts import parts_key
 from dripstone.providers.vendors import VENDORS
 
 
-class OwnJournal:
+class CommandJournal:
     """One for each command. It is deleted once all of that command's records are safe."""
 
     def __init__(self, arguments: Namespace, inputs: list[str]) -> None:
@@ -64,7 +64,7 @@ class OwnJournal:
         self.path.touch(0o600)
         with _opened(self.path) as own:
             if own.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-                own.execute("ATTACH ? AS relative", [_address(relative)])
+                own.execute("ATTACH ? AS relative", [_uri(relative)])
                 own.execute("INSERT OR IGNORE INTO results SELECT * FROM relative.results")
             else:
                 with _opened(relative) as other:
@@ -86,7 +86,7 @@ class OwnJournal:
     def _supersedes(self, relative: Path, documents: int) -> bool:
         """Whether all its results are here, and all that are here have reached the output."""
         with _opened(self.path) as own:
-            own.execute("ATTACH ? AS relative", [_address(relative)])
+            own.execute("ATTACH ? AS relative", [_uri(relative)])
             own.create_function("parts_key", 2, parts_key)
             # The parts of a document are of no more use once its result is here.
             useful = "WHERE key NOT IN (SELECT parts_key(key, occurrence) FROM main.results)"
@@ -124,13 +124,13 @@ def _digest(identity: object) -> str:
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
 
 
-def _address(path: Path) -> str:
+def _uri(path: Path) -> str:
     """Unlike a plain name, this does not make a new file if another run has just deleted it."""
     return f"{path.absolute().as_uri()}?mode=rw"
 
 
 def _opened(path: Path) -> closing[sqlite3.Connection]:
-    return closing(sqlite3.connect(_address(path), uri=True, isolation_level=None))
+    return closing(sqlite3.connect(_uri(path), uri=True, isolation_level=None))
 
 
 def _unlink(path: Path) -> None:
