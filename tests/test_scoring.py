@@ -187,6 +187,20 @@ def test_a_date_with_two_readings_is_not_guessed(capfd):
     assert "Write the truth's dates as YYYY-MM-DD" in err
 
 
+@pytest.mark.parametrize("written", ["15,000", "15.000"])
+def test_a_number_with_two_readings_is_not_guessed(capfd, written):
+    write({"out.json": '{"n": 15000}', "truth.csv": f"n;m\n{written};\n"})
+    assert main(["score", "out.json", "truth.csv"]) == 0
+    out, err = capfd.readouterr()
+    assert "wrong: n" in out
+    assert "Write the truth's numbers without thousands separators" in err
+
+
+@pytest.mark.parametrize(("written", "number"), [("15 000", 15000), ("-1\u202f234.50", -1234.5)])
+def test_spaces_between_thousands_are_read(written, number):
+    assert score({"n": number}, {"n": written}).total == FieldScore(right=1)
+
+
 def test_a_row_that_cannot_be_read_stops_the_score(capfd):
     write({"out.jsonl": '{"id": 1}\n{"id": ', "truth.csv": "id,n\n1,2\n"})
     assert main(["score", "out.jsonl", "truth.csv"]) == 3

@@ -15,10 +15,12 @@ from dripstone.cli.record_files import read_records
 from dripstone.output.serialise import as_json_text
 from dripstone.scoring.documents import USUAL_KEYS
 from dripstone.scoring.judging import score
+from dripstone.scoring.meanings import meaning
 from dripstone.scoring.scores import Score
 
 _MOST_SHOWN = 10
 _ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d").match
+_MAY_BE_THOUSANDS = re.compile(r"\W*[1-9][0-9]{0,2}([.,][0-9]{3})+\W*").fullmatch
 
 
 def report(arguments: Namespace) -> Exit:
@@ -28,7 +30,7 @@ def report(arguments: Namespace) -> Exit:
         score(read_records(path, loader, keys), truth, key=arguments.key)
         for path in filter(None, (arguments.output, arguments.against))
     )
-    _warn_of_dates(now)
+    _warn_of_ambiguous_truth(now)
     data = _figures(now) | {"mistakes": [each._asdict() for each in now.mistakes]}
     for before in earlier:
         changes = [each._asdict() for each in now.changes_since(before)]
@@ -38,15 +40,27 @@ def report(arguments: Namespace) -> Exit:
     return Exit.OK
 
 
-def _warn_of_dates(scored: Score) -> None:
-    """A spreadsheet rewrites dates as it saves them, and `04/05/2024` has two readings."""
-    for each in scored.mistakes:
-        if each.kind == "wrong" and _ISO_DATE(str(each.output)) and not _ISO_DATE(str(each.truth)):
-            say(
-                f"The truth has {each.truth!r} for {each.path}, where the output has a date. "
-                "Such values count as wrong. Write the truth's dates as YYYY-MM-DD."
-            )
-            return
+def _warn_of_ambiguous_truth(scored: Score) -> None:
+    """A spreadsheet saves values as it shows them, and `04/05/2024` and `1,234` have two readings.
+
+    They are not guessed at, so the user is told once of each kind why it counts as wrong.
+    """
+    warnings: dict[str, str] = {}
+    for each in (each for each in scored.mistakes if each.kind == "wrong"):
+        truth = str(each.truth).strip()
+        if _ISO_DATE(str(each.output)) and not _ISO_DATE(truth):
+            given, advice = "a date", "dates as YYYY-MM-DD"
+        elif _MAY_BE_THOUSANDS(truth) and meaning(re.sub("[.,]", "", truth)) == meaning(
+            each.output
+        ):
+            given, advice = each.output, "numbers without thousands separators"
+        else:
+            continue
+        warnings.setdefault(
+            advice, f"The truth has {each.truth!r} for {each.path}, where the output has {given}."
+        )
+    for advice, example in warnings.items():
+        say(f"{example} Such values count as wrong. Write the truth's {advice}.")
 
 
 def _figures(scored: Score) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from typing import Any
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[+-][0-9]{1,4})?").fullmatch
 # These can be read in only one way. `1,234` can be read in two, so it stays text.
 _GROUPED = re.compile(r"-?[1-9][0-9]{0,2}((,[0-9]{3})+\.[0-9]+|(,[0-9]{3}){2,})").fullmatch
+_SPACED = re.compile(r"-?[1-9][0-9]{0,2}( [0-9]{3})+(\.[0-9]+)?").fullmatch
 _DECIMAL_COMMA = re.compile(
     r"-?([1-9][0-9]{0,2}([. ][0-9]{3})+,[0-9]+|(0|[1-9][0-9]*),(?![0-9]{3}$)[0-9]+)"
 ).fullmatch
@@ -19,9 +20,8 @@ _DECIMAL_COMMA = re.compile(
 _NEGATIVE_AMOUNT = re.compile(r"^(?:\(([0-9.,]+[.,][0-9]+)\)|([0-9.,]+[.,][0-9]+)-)$").sub
 # A spreadsheet saves an amount as it shows it.
 _CURRENCY_SIGN = re.compile(r"[$£€¥₹] ?(?=-?[0-9])|(?<=[0-9]) ?[$£€¥₹]").sub
-_ASCII = {0x2212: "-"} | {
-    wide: wide - 0xFEE0 for wide in range(0xFF0C, 0xFF1A)
-}  # minus; full width
+# The minus sign, and the full-width digits and punctuation of East Asian keyboards.
+_ASCII = {0x2212: "-"} | {wide: wide - 0xFEE0 for wide in range(0xFF0C, 0xFF1A)}
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d[t ]\d\d:").match
 
 
@@ -38,6 +38,8 @@ def _number(text: str) -> Decimal | None:
     text = _NEGATIVE_AMOUNT(r"-\1\2", _CURRENCY_SIGN("", text).translate(_ASCII))
     if _GROUPED(text) or (is_english and re.fullmatch(r"-?[0-9]{1,3},[0-9]{3}", text)):
         text = text.replace(",", "")
+    elif _SPACED(text):
+        text = text.replace(" ", "")
     elif _DECIMAL_COMMA(text):
         text = re.sub("[. ]", "", text).replace(",", ".")
     return Decimal(text) if _PLAIN_NUMBER(text) else None
