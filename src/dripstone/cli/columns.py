@@ -32,7 +32,7 @@ class Columns:
             )
         self._item_fields = fields_of(item)
         if self._item_fields:
-            self.fields = self._spread(self.fields, self._item_fields)
+            self.fields = self._with_item_columns(self.fields, self._item_fields)
         else:
             self.fields = self.fields | {explode: item}
 
@@ -47,8 +47,10 @@ class Columns:
             own = quotes.at(name, at) if isinstance(items, list) else quotes.at(name)
             quoted = quotes.inner | {name: own}
             if self._item_fields and (item is None or isinstance(item, dict)):
-                row = self._spread(fields, dict.fromkeys(self._item_fields) | (item or {}))
-                yield row, Quotes(inner=self._spread(quoted, own.inner))
+                row = self._with_item_columns(
+                    fields, dict.fromkeys(self._item_fields) | (item or {})
+                )
+                yield row, Quotes(inner=self._with_item_columns(quoted, own.inner))
             else:
                 yield fields | {name: item}, Quotes(inner=quoted)
 
@@ -56,7 +58,9 @@ class Columns:
         """Of the object in JSON, and the start of the columns' names. None without --evidence."""
         if not self._has_evidence:
             return None
-        return free("evidence", {n.partition(".")[0] for n in (*self.fields, *fields, *self.own)})
+        return unused_name(
+            "evidence", {n.partition(".")[0] for n in (*self.fields, *fields, *self.own)}
+        )
 
     def with_evidence(self, record: Any, quotes: Quotes) -> Any:
         """The record as JSON has it."""
@@ -64,12 +68,14 @@ class Columns:
         name = self.evidence_name(fields)
         return fields | {name: quotes.as_fields(record).by_path()} if name else record
 
-    def _spread(self, outer: dict[str, Value], inner: Mapping[str, Value]) -> dict[str, Value]:
+    def _with_item_columns(
+        self, outer: dict[str, Value], inner: Mapping[str, Value]
+    ) -> dict[str, Value]:
         """With the item's fields, as `lines.price`, in the place of its list."""
         spread: dict[str, Value] = {}
         for key, value in outer.items():
             if key == self._explode:
-                spread |= {free(f"{key}.{n}", self._declared): v for n, v in inner.items()}
+                spread |= {unused_name(f"{key}.{n}", self._declared): v for n, v in inner.items()}
             else:
                 spread[key] = value
         return spread
@@ -80,11 +86,11 @@ class Columns:
         names = {name: name for name in self.own}
         for name in self.own:
             if name in taken:
-                names[name] = free(f"input_{name}", {*taken, *names.values()})
-        return free("source", {*taken, *names.values()}), names
+                names[name] = unused_name(f"input_{name}", {*taken, *names.values()})
+        return unused_name("source", {*taken, *names.values()}), names
 
 
-def free(name: str, taken: Collection[str]) -> str:
+def unused_name(name: str, taken: Collection[str]) -> str:
     """Case is ignored, as it is by spreadsheets and databases."""
     folded: Container[str] = {each.casefold() for each in taken}
     while name.casefold() in folded:

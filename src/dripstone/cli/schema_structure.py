@@ -56,11 +56,11 @@ class _Builder:
         merged = self._merger.merged(node)
         if node.keys() & (DECLARING - {"type"}) == {"$ref"}:
             target = self._merger.targets[node["$ref"]]
-            return _telling(node, self._reference(node["$ref"], target))
+            return _with_rules_told(node, self._reference(node["$ref"], target))
         if node in self._begun:  # merging has led back to a node that is still being built
             return self._reference(json.dumps(node), node)
         self._begun.append(node)
-        built = _telling(merged, self._structure(merged))
+        built = _with_rules_told(merged, self._structure(merged))
         self._begun.pop()
         return built
 
@@ -133,7 +133,7 @@ class _Builder:
         )
 
 
-def _telling(node: Node, built: Any) -> Any:
+def _with_rules_told(node: Node, built: Any) -> Any:
     """The model is told the rules too, but for those that refer to other parts of the file."""
     told = {
         key: _unmarked(value)

@@ -177,8 +177,7 @@ def sheets_of(file: File) -> dict[str, list[list[str]]] | None:
     except DripstoneError:
         raise
     except Exception as error:  # damage raises errors of every kind
-        cause = f"It is damaged ({type(error).__name__}: {clip(str(error), 200)})."
-        raise FileError(cause, "save it again") from error
+        raise file.damaged(error) from error
 
 
 def _row(

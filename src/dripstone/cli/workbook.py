@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 
 import xlsxwriter
 
-from dripstone.cli.columns import as_fields, fields_of, free, item_of
+from dripstone.cli.columns import as_fields, fields_of, item_of, unused_name
 from dripstone.cli.exits import FileError
 from dripstone.cli.outputs import TableWriter
 from dripstone.cli.quotes import Quotes, with_quote_columns
@@ -63,10 +63,10 @@ class Sheet:
     def of(cls, shapes: Mapping[str, Shape]) -> "Sheet":
         return cls({keys: None for keys, _, shape in _flattened({}, shapes) if not item_of(shape)})
 
-    def family(self, keys: Keys = ()) -> Iterator[tuple[Keys, "Sheet"]]:
+    def with_descendants(self, keys: Keys = ()) -> Iterator[tuple[Keys, "Sheet"]]:
         yield keys, self
         for further, sheet in self.lists.items():
-            yield from sheet.family(keys + further)
+            yield from sheet.with_descendants(keys + further)
 
 
 class WorkbookWriter(TableWriter):
@@ -77,7 +77,7 @@ class WorkbookWriter(TableWriter):
         data = io.BytesIO()
         with xlsxwriter.Workbook(data, {"in_memory": True, "use_zip64": True}) as book:
             self._format = cache(lambda pattern: book.add_format({"num_format": pattern}))
-            for keys, sheet in first.family():
+            for keys, sheet in first.with_descendants():
                 titles = [each.name for each in book.worksheets()]
                 page = book.add_worksheet(_title(".".join(keys) or "records", titles))
                 fields = dict.fromkeys(map(".".join, sheet.columns))
@@ -86,10 +86,10 @@ class WorkbookWriter(TableWriter):
                 names = [*own.values()]
                 for column in sheet.columns:
                     name = ".".join(column)
-                    names.append(free(name, names) if name in names else name)
+                    names.append(unused_name(name, names) if name in names else name)
                 evidence = self.columns.evidence_name(fields)
                 names[len(own) :] = with_quote_columns(names[len(own) :], evidence)
-                header = [free(name, names) for name in ("source", *ours)] + names
+                header = [unused_name(name, names) for name in ("source", *ours)] + names
                 if len(sheet.rows) >= MAX_ROWS or len(header) > MAX_COLUMNS:
                     raise FileError(
                         f"The sheet {page.name} needs {len(sheet.rows) + 1:,} rows and "
@@ -179,7 +179,7 @@ def _number_format(number: float | Decimal) -> str | None:
 def _title(name: str, taken: list[str]) -> str:
     name = re.sub(r"[\[\]:*?/\\'\x00-\x1f]", "_", name)
     title, number = name[-MAX_TITLE_LENGTH:], 1
-    while title != free(title, [*taken, "History"]):  # Excel keeps that name for itself
+    while title != unused_name(title, [*taken, "History"]):  # Excel keeps that name for itself
         number += 1
         title = f"{name} {number}"[-MAX_TITLE_LENGTH:]
     return title

@@ -14,9 +14,16 @@ from typing import Any, TypeAlias
 from dripstone.attempts import Path, Problem, Repair, dotted
 from dripstone.corrections.beginning import Completion
 from dripstone.corrections.draft import Answer, Draft, Judgement
-from dripstone.corrections.edits import ABSENT, droppable_item, is_within, value_in, with_value
-from dripstone.corrections.homes import without_settled
-from dripstone.corrections.inquiry import invented_items, is_quotation, values_heard
+from dripstone.corrections.edits import (
+    ABSENT,
+    ancestors,
+    droppable_item,
+    is_within,
+    value_in,
+    with_value,
+)
+from dripstone.corrections.homes import without_settled_strays
+from dripstone.corrections.inquiry import invented_items, is_quotation, values_from_answers
 from dripstone.corrections.intent import WITHDRAW
 from dripstone.corrections.merge import Edits, Merge
 from dripstone.corrections.requests import MAX_MISSES, MAX_SITES, RepairRequest
@@ -24,7 +31,7 @@ from dripstone.corrections.sites import Site, site_at, sites_of
 from dripstone.evidence.examiner import Examiner
 from dripstone.output.conform import Conformer
 from dripstone.output.output_type import OutputType
-from dripstone.output.shapes import Choice
+from dripstone.output.shapes import Choice, Shape
 from dripstone.parsing.parser import ParserContext
 from dripstone.parsing.values import Json
 from dripstone.results import Evidence
@@ -65,7 +72,8 @@ class Corrector:
         repairs_only: bool = False,
     ) -> None:
         """`repairs_only` is for an answer that is too long to be asked for again."""
-        self._repairs_only, self._most_sites = repairs_only, MAX_MISSES
+        self._repairs_only = repairs_only
+        self._most_sites = MAX_MISSES  # halved each time that a request is too long for the model
         self._output, self._parsing, self._examiner = output, parsing, examiner
         self._asks: Counter[Path | None] = Counter()  # how often each miss has been asked about
         self._drop_invalid = self._has_rejected = False
@@ -81,17 +89,22 @@ class Corrector:
         draft = self._draft
         return draft.data if draft and draft.state == "whole" else None
 
+    @property
+    def _shape(self) -> Shape:
+        assert self._output is not None  # text has no shape, and never becomes a draft
+        return self._output.shape
+
     async def rule(self, answer: Answer, judge: Judge, may_drop: bool, is_last: bool) -> Ruling:
         """Take what may be taken from a reply. `is_last` says that no further call can be made."""
         draft, self._drop_invalid = self._draft, may_drop
         if answer.fault or (draft and answer.outside):
             ruling = self._unreadable(answer)
         elif draft is None:
-            ruling = await self._first(answer, judge)
+            ruling = await self._first_reply(answer, judge)
         elif draft.state == "broken":
             ruling = await self._after_a_break(draft, answer.data, judge)
         else:
-            ruling = await self._later(draft, answer.data, judge)
+            ruling = await self._merge_reply(draft, answer.data, judge)
         self._has_rejected = True
         if ruling.lacks_evidence and not ruling.unmendable:
             ruling = await self._without_unsupported(ruling, judge, is_last)
@@ -108,26 +121,23 @@ class Corrector:
         if draft is None or self._output is None or draft.state != "whole":
             return None
         questions = [Problem(*doubt) for doubt in draft.doubts.items()]
-        around = {path[:n] for path in draft.doubts for n in range(len(path))}
+        around = {outer for path in draft.doubts for outer in ancestors(path)}
         problems = [problem for problem in draft.problems if problem.path not in around]
         if self._repairs_only:
             problems = [
                 each for problem in problems for each in _on_plain_values(problem, draft.data)
             ]
-        sites = sites_of(questions + problems, draft.data, self._output.shape, draft.misses)
+        sites = sites_of(questions + problems, draft.data, self._shape, draft.misses)
         if sites is not None:
             asked = sites[: min(MAX_MISSES if draft.misses else MAX_SITES, self._most_sites)]
             request = RepairRequest(draft, asked, self._output.shapes)
             misses = [site.path for site in asked if site.miss]
             self._asks.update(misses)
             is_small = len(sites) <= MAX_SITES and request.is_smaller_than_the_answer
-            if (
-                draft.doubts
-                or misses
-                or self._repairs_only
-                or is_new_model
-                or (last is None if self.last_call_failed else last or is_small)
-            ):
+            must_repair = draft.doubts or misses or self._repairs_only or is_new_model
+            # After a failure the two forms take turns. Otherwise a repair follows a repair.
+            prefers_repair = last is None if self.last_call_failed else last or is_small
+            if must_repair or prefers_repair:
                 self._request = request
                 self._repair_keys |= {k for k, site in request.sites.items() if site.path != (k,)}
         return self._request
@@ -141,46 +151,45 @@ class Corrector:
         self._most_sites = len(sites) // 2
         return self.next_request(is_new_model=True)
 
-    async def _first(self, answer: Answer, judge: Judge) -> Ruling:
+    async def _first_reply(self, answer: Answer, judge: Judge) -> Ruling:
         judgement = await judge(answer.data)
         if not judgement.problems and not answer.outside:
             return _accepted(judgement)
         data, doubts = judgement.data, dict[Path, str]()
         if answer.outside:
             data, doubts = self._with_items(data, (), answer.outside)
-        return self._keep(replace(judgement, data=data), doubts, ())
+        return self._keep_as_draft(replace(judgement, data=data), doubts, ())
 
     async def _after_a_break(self, draft: Draft, reply: Json, judge: Judge) -> Ruling:
-        assert self._output is not None
         self.last_call_failed = True
-        completion = Completion(draft.data, self._in_drafts_terms(draft, reply), self._output.shape)
+        completion = Completion(draft.data, self._interpreted(draft, reply), self._shape)
         if completion.falls_short:
-            return self._ruling(_departs(completion.departures[0]))
+            return self._rejection(_restart_problem(completion.departures[0]))
         judgement = await judge(completion.data)
         wrong = {problem.path for problem in judgement.problems}
         for path in completion.departures:
             # An error about a whole list does not say why one of its items should differ.
             item = next((n for n, step in enumerate(path, 1) if type(step) is int), 0)
             if wrong.isdisjoint(path[:n] for n in range(item, len(path) + 1)):
-                return self._ruling(_departs(path))
+                return self._rejection(_restart_problem(path))
         if not judgement.problems:
             return _accepted(judgement)
-        ruling = self._keep(judgement, {}, ())
+        ruling = self._keep_as_draft(judgement, {}, ())
         # Only now has the beginning been judged. The reply may have mended what is wrong in it.
-        if self._draft and completion.data != self._in_drafts_terms(draft, reply):
-            ruling = await self._later(self._draft, reply, judge)
+        if self._draft and completion.data != self._interpreted(draft, reply):
+            ruling = await self._merge_reply(self._draft, reply, judge)
         self.last_call_failed = False
         return ruling
 
-    async def _later(self, draft: Draft, reply: Json, judge: Judge) -> Ruling:
-        merge = self._merge(draft, self._in_drafts_terms(draft, reply))
-        data, withdrawals = without_settled(draft.strays, merge)
+    async def _merge_reply(self, draft: Draft, reply: Json, judge: Judge) -> Ruling:
+        merge = self._merge(draft, self._interpreted(draft, reply))
+        data, withdrawals = without_settled_strays(draft.strays, merge)
         judgement = await judge(data)
-        doubts = self._doubts(draft, merge, judgement)
+        doubts = self._open_doubts(draft, merge, judgement)
         if _cured_nothing(draft, merge, judgement) or self._would_renumber(draft, merge, doubts):
             self.last_call_failed = True
             await judge(draft.data)  # so that the reader holds the draft's items again
-            return self._ruling()
+            return self._rejection()
         repairs = (*merge.changes, *withdrawals)
         self._asks = Counter({path and merge.moved(path): n for path, n in self._asks.items()})
         if not judgement.problems and not doubts:
@@ -188,17 +197,16 @@ class Corrector:
         wanted = [s.path for s in self._request.sites.values()] if self._request else draft.named
         still_wrong = _problems_within(judgement, map(merge.moved, wanted))
         stuck = _problems_within(judgement, map(merge.moved, merge.stuck))
-        wider = {problem: self._widened(problem, judgement.data, False) for problem in still_wrong}
-        wider |= {problem: self._widened(problem, judgement.data, True) for problem in stuck}
+        wider = {p: self._widened(p, judgement.data, is_stuck=False) for p in still_wrong}
+        wider |= {p: self._widened(p, judgement.data, is_stuck=True) for p in stuck}
         problems = [*judgement.problems, *filter(None, wider.values())]
         self.last_call_failed = draft.state == "whole" and any(not wider[p] for p in still_wrong)
-        ruling = self._keep(replace(judgement, problems=problems), doubts, repairs)
+        ruling = self._keep_as_draft(replace(judgement, problems=problems), doubts, repairs)
         return replace(ruling, unmendable=tuple(p for p in stuck if not wider[p]))
 
     def _widened(self, problem: Problem, data: Json, is_stuck: bool) -> Problem | None:
         """The same error about the object around it, if that may be what is really wrong."""
-        assert self._output is not None
-        path, root = problem.path, self._output.shape
+        path, root = problem.path, self._shape
         site, parent = site_at(path, data, root), site_at(path[:-1], data, root)
         if not (path and site and parent) or type(parent.before) is not dict:
             return None
@@ -216,9 +224,8 @@ class Corrector:
         unanswered = (path for path in asked if path in draft.doubts and path not in merge.answered)
         return any(path != merge.moved(path) and merge.moved(path) in doubts for path in unanswered)
 
-    def _in_drafts_terms(self, draft: Draft, reply: Json) -> Json:
+    def _interpreted(self, draft: Draft, reply: Json) -> Json:
         """The reply conformed, as `Edits` if it has the form that a repair asked for."""
-        assert self._output is not None
         sites = self._request.sites if self._request else {}
         keys = reply.keys() if type(reply) is dict else set()
         answered = [(site, reply[key]) for key, site in sites.items() if key in keys]
@@ -226,7 +233,7 @@ class Corrector:
         if not (answered and (is_repair or any(s.miss and is_quotation(a) for s, a in answered))):
             if keys & self._repair_keys:  # an answer to an earlier repair, which is not data
                 reply = {key: reply[key] for key in reply if key not in self._repair_keys}
-            return Conformer(self._parsing).conform(reply, self._output.shape)
+            return Conformer(self._parsing).conform(reply, self._shape)
         values = {}
         for site, answer in (each for each in answered if not each[0].miss):
             value = self._conformed(answer, site)
@@ -235,31 +242,28 @@ class Corrector:
             values[site.path] = WITHDRAW if is_cleared and site.path in draft.doubts else value
         if self._examiner:
             misses = [each for each in answered if each[0].miss]
-            values |= values_heard(misses, self._examiner, self._conformed)
+            values |= values_from_answers(misses, self._examiner, self._conformed)
         return self._edits(draft, values)
 
     def _conformed(self, value: Json, site: Site) -> Json:
         return Conformer(self._parsing, intercepted=site.intercepted).conform(value, site.shape)
 
     def _edits(self, draft: Draft, values: dict[Path, Json]) -> Json:
-        assert self._output is not None
         if () in values:  # the answer is one plain value
-            return None if values[()] is WITHDRAW and self._output.shape.takes_null else values[()]
+            return None if values[()] is WITHDRAW and self._shape.takes_null else values[()]
         edits = Edits.of(values)
         withdrawn = {path for path, value in values.items() if value is WITHDRAW}
         edits.invented = invented_items(draft.misses, withdrawn)
         return edits
 
     def _merge(self, draft: Draft, reply: Json) -> Merge:
-        assert self._output is not None
-        merge = Merge(draft, reply, self._output.shape, self._drop_invalid)
+        merge = Merge(draft, reply, self._shape, self._drop_invalid)
         if merge.changes:
             return merge
-        return Merge(draft, reply, self._output.shape, self._drop_invalid, literally=True)
+        return Merge(draft, reply, self._shape, self._drop_invalid, literally=True)
 
-    def _doubts(self, draft: Draft, merge: Merge, judgement: Judgement) -> dict[Path, str]:
+    def _open_doubts(self, draft: Draft, merge: Merge, judgement: Judgement) -> dict[Path, str]:
         """The values about which the model has to be asked, at their new places."""
-        assert self._output is not None
 
         def error_around(path: Path) -> str | None:
             now = merge.moved(path) or ()
@@ -283,12 +287,12 @@ class Corrector:
             path: why
             for path, why in placed.items()
             if path
-            and (site := site_at(path, judgement.data, self._output.shape))
+            and (site := site_at(path, judgement.data, self._shape))
             and site.is_optional
             and site.before is not ABSENT
         }
 
-    def _keep(
+    def _keep_as_draft(
         self, judgement: Judgement, doubts: dict[Path, str], repairs: tuple[Repair, ...]
     ) -> Ruling:
         """Make this the draft. Items under a stray key join their list, until the model says no."""
@@ -304,13 +308,12 @@ class Corrector:
                 problems = [problem for problem in problems if problem.path != stray.path]
         strays = [stray for stray in judgement.strays if not stray.items]
         self._draft = Draft(data, problems, "whole", strays, doubts, judgement.misses or {})
-        return replace(self._ruling(), repairs=repairs)
+        return replace(self._rejection(), repairs=repairs)
 
     def _with_items(
         self, data: Json, path: Path, items: Sequence[Json]
     ) -> tuple[Json, dict[Path, str]]:
-        assert self._output is not None
-        site = site_at(path, data, self._output.shape)
+        site = site_at(path, data, self._shape)
         assert site is not None
         longer = self._conformed([*site.before, *items], site)
         doubts = {(*path, at): _OUTSIDE for at in range(len(site.before), len(longer))}
@@ -322,17 +325,17 @@ class Corrector:
         fault = Problem((), answer.fault or "Some items stand outside the list. Put them in it.")
         self.last_call_failed = self._has_rejected
         if self._output is None or not answer.fault or type(answer.data) not in (dict, list):
-            return self._ruling(fault)
-        data = Conformer(self._parsing).conform(answer.data, self._output.shape)
+            return self._rejection(fault)
+        data = Conformer(self._parsing).conform(answer.data, self._shape)
         if draft is None:
             self._draft = Draft(data, [fault], answer.state)
         elif draft.state == answer.state == "broken":
-            further = Completion(draft.data, data, self._output.shape)
+            further = Completion(draft.data, data, self._shape)
             if not further.falls_short:
                 self._draft = replace(draft, data=further.data)
-        return self._ruling(fault, *answer.problems)
+        return self._rejection(fault, *answer.problems)
 
-    def _ruling(self, *first: Problem) -> Ruling:
+    def _rejection(self, *first: Problem) -> Ruling:
         """A rejection, with all that is still wrong with a whole draft."""
         draft, problems = self._draft, [*first]
         if draft and draft.state == "whole":
@@ -355,7 +358,7 @@ class Corrector:
             path: miss.claim.value if self._examiner.excuse(miss, miss.claim.value) else WITHDRAW
             for path, miss in misses
         }
-        later = await self._later(draft, self._edits(draft, values), judge)
+        later = await self._merge_reply(draft, self._edits(draft, values), judge)
         return replace(later, repairs=(*ruling.repairs, *later.repairs))
 
     async def _without_invalid_items(self, ruling: Ruling, judge: Judge) -> Ruling:
@@ -363,9 +366,7 @@ class Corrector:
         if draft is None or draft.state != "whole" or draft.doubts:
             return ruling
         items = {droppable_item(problem.path) for problem in draft.problems}
-        outermost = sorted(
-            item for item in items if item and items.isdisjoint(item[:n] for n in range(len(item)))
-        )
+        outermost = sorted(item for item in items if item and items.isdisjoint(ancestors(item)))
         if None in items:
             return ruling
         data = draft.data
@@ -393,14 +394,10 @@ def _on_plain_values(problem: Problem, data: Json) -> list[Problem]:
 
 def _problems_within(judgement: Judgement, places: Iterable[Path | None]) -> list[Problem]:
     outer = set(places)
-    return [
-        problem
-        for problem in judgement.problems
-        if not outer.isdisjoint(problem.path[:n] for n in range(len(problem.path) + 1))
-    ]
+    return [p for p in judgement.problems if not outer.isdisjoint((*ancestors(p.path), p.path))]
 
 
-def _departs(path: Path) -> Problem:
+def _restart_problem(path: Path) -> Problem:
     return Problem(
         (),
         f"It leaves out or changes {dotted(path) or 'the start'}. Begin again from the start, and "
@@ -410,16 +407,16 @@ def _departs(path: Path) -> Problem:
 
 def _cured_nothing(draft: Draft, merge: Merge, judgement: Judgement) -> bool:
     """Whether values that had passed were given up or reordered for an error that remains."""
-    if not merge.on_trial:
+    if not merge.provisional:
         return False
-    remaining = {(problem.path, _gist(problem)) for problem in judgement.problems}
+    remaining = {(problem.path, _without_figures(problem)) for problem in judgement.problems}
     return any(
-        (merge.moved(problem.path), _gist(problem)) in remaining
-        and any(is_within(path, problem.path) for path in merge.on_trial)
+        (merge.moved(problem.path), _without_figures(problem)) in remaining
+        and any(is_within(path, problem.path) for path in merge.provisional)
         for problem in draft.problems
     )
 
 
-def _gist(problem: Problem) -> str:
+def _without_figures(problem: Problem) -> str:
     """Without its figures: a sum that is still wrong is the same error, whatever it is now."""
     return re.sub(r"[-\d.,]+", "", problem.message)

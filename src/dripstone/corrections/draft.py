@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from dripstone.attempts import Path, Problem
+from dripstone.corrections.edits import ancestors
 from dripstone.evidence.examiner import Miss
 from dripstone.output.strays import Stray
 from dripstone.parsing.values import Json
@@ -71,4 +72,4 @@ class Draft:
     @cached_property
     def enclosing(self) -> set[Path]:
         """The containers on the way to a named place or a stray."""
-        return {path[:n] for path in self.named | self.stray_paths for n in range(len(path))}
+        return {outer for path in self.named | self.stray_paths for outer in ancestors(path)}

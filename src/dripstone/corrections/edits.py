@@ -1,5 +1,6 @@
 """Reads and changes JSON data by path. Only the containers on the way are copied."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from dripstone.attempts import Path
@@ -30,6 +31,11 @@ def with_value(data: Json, path: Path, value: Json) -> Json:
     else:
         copy[step] = value
     return copy
+
+
+def ancestors(path: Path) -> Iterator[Path]:
+    """The paths of the containers around this place, from the whole answer inward."""
+    return (path[:n] for n in range(len(path)))
 
 
 def is_within(path: Path, outer: Path) -> bool:

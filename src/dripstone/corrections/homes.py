@@ -9,7 +9,7 @@ from dripstone.output.strays import Stray
 from dripstone.parsing.values import Json, leaves, spelling
 
 
-def without_settled(strays: Sequence[Stray], merge: Merge) -> tuple[Json, list[Repair]]:
+def without_settled_strays(strays: Sequence[Stray], merge: Merge) -> tuple[Json, list[Repair]]:
     """The merged data without those strays, and the record of each that was given up."""
     data, withdrawals = merge.data, []
     for stray in strays:

@@ -52,7 +52,7 @@ def is_quotation(answer: Json) -> bool:
     return type(answer) is dict and "words" in answer and answer.keys() <= {"words", "value"}
 
 
-def values_heard(
+def values_from_answers(
     answers: list[tuple[Site, Json]], examiner: Examiner, conform: Callable[[Json, Site], Json]
 ) -> dict[Path, Json]:
     """The value for each site that is a miss: a new one, the old one, or `WITHDRAW`."""
@@ -75,13 +75,13 @@ def values_heard(
         else:
             others = {c.place for c in miss.group.claims if c.place and c is not miss.claim}
             taken = held.setdefault(id(miss.group), others)
-            free_for_all: set[Place] = set()
+            newly_taken: set[Place] = set()
             said = conform(answer.get("value"), site)
             words = "" if answer["words"] is None else str(answer["words"])
             value = examiner.hear(
-                miss, site.shape, words, said, taken if _may_be_empty(site) else free_for_all
+                miss, site.shape, words, said, taken if _may_be_empty(site) else newly_taken
             )
-            taken |= free_for_all
+            taken |= newly_taken
             if value is None:  # a value that must be there gets another try
                 value = WITHDRAW if _may_be_empty(site) or not words else site.before
         values[site.path] = value

@@ -11,7 +11,7 @@ from dripstone.parsing.values import Json, is_empty, leaves, members, spelling
 WITHDRAW = {"withdraw": True}
 
 
-def holds_values(old: Json, shape: Shape) -> bool:
+def has_members(old: Json, shape: Shape) -> bool:
     """Whether this is a container of the right kind, whose members may have passed."""
     if type(old) not in (dict, list) or not old or not shape.takes_kind_of(old):
         return False
@@ -23,7 +23,7 @@ def holds_values(old: Json, shape: Shape) -> bool:
     return type(container) in (Map, Shape)
 
 
-def is_another(old: dict[str, Json], new: dict[str, Json]) -> bool:
+def may_be_another(old: dict[str, Json], new: dict[str, Json]) -> bool:
     """Whether so much differs that this may be another object, and not the same one mended."""
     plain = (key for key in old.keys() & new.keys() if type(new[key]) not in (dict, list))
     same = [new[key] == old[key] for key in plain if not is_empty(new[key])]
@@ -54,7 +54,7 @@ def moved_keys(old: Json, new: Json, shape: Shape, path: Path, wrong: Container[
     for key, value in old.items():
         if (*path, key) not in wrong or type(value) not in (str, dict) or new.get(key) == value:
             continue
-        if (child := container and container.child(key)) and not holds_values(value, child):
+        if (child := container and container.child(key)) and not has_members(value, child):
             elsewhere = {k: v for k, v in new.items() if k != key and old.get(k) != v}
             there = {*map(spelling, [*elsewhere, *leaves(elsewhere)])}
             if (content := {*map(spelling, leaves(value))}) and content <= there:

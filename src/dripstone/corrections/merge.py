@@ -23,7 +23,7 @@ from typing import Any
 from dripstone.attempts import Path, Repair
 from dripstone.corrections import intent
 from dripstone.corrections.draft import Draft
-from dripstone.corrections.edits import ABSENT, droppable_item, is_within
+from dripstone.corrections.edits import ABSENT, ancestors, droppable_item, is_within
 from dripstone.corrections.pairing import fingerprint, pair_items, sure_pairs
 from dripstone.output.shapes import Array, Choice, Map, Record, Shape
 from dripstone.parsing.values import Json, is_empty, leaves
@@ -58,17 +58,22 @@ class Merge:
         self._new_indexes: dict[Path, dict[int, int]] = {}
         # All of these paths are the draft's. `moved` gives their places in `data`.
         self.changes: list[Repair] = []
+        """What the reply added, replaced or withdrew."""
         self.left_out: list[Path] = []
+        """Values that the reply could have changed but did not repeat. They are kept."""
         self.unclear: list[Path] = []
         """What was left out where the reply may have meant to put something else in its place."""
         self.stuck: list[Path] = []
+        """Required values for which the model says that the source has no valid one."""
         self.answered: set[Path] = set()
+        """The places for which the reply gave a value or a withdrawal, even an unchanged one."""
         self.restated: dict[Path, Json] = {}
         """The objects that the reply gave again, with what it gave."""
-        self.on_trial: list[Path] = []
+        self.provisional: list[Path] = []
         """Where values that had passed were removed or reordered, to cure an error around them."""
         data = self._value(draft.data, reply, root, (), False)
-        self.stuck += [()] * (data is _NO_VALUE and () in draft.misses)
+        if data is _NO_VALUE and () in draft.misses:
+            self.stuck.append(())
         self.data = draft.data if data is _REMOVED or data is _NO_VALUE else data
 
     def moved(self, path: Path) -> Path | None:
@@ -80,29 +85,31 @@ class Merge:
                 steps[depth] = indexes[int(step)]
         return tuple(steps)
 
-    def _value(self, old: Json, new: Json, shape: Shape | None, path: Path, is_open: bool) -> Json:
-        """`is_open` says that an error named a container around this value."""
+    def _value(
+        self, old: Json, new: Json, shape: Shape | None, path: Path, is_editable: bool
+    ) -> Json:
+        """`is_editable` says that an error named a container around this value."""
         draft = self._draft
         is_named = path in draft.named
-        is_open = is_open or is_named
-        if shape is None or not (is_open or path in draft.enclosing):
+        is_editable = is_editable or is_named
+        if shape is None or not (is_editable or path in draft.enclosing):
             return old
-        holds_values = intent.holds_values(old, shape)
-        is_bare = old == {} and not is_open  # an error named only the keys that it lacks
+        has_members = intent.has_members(old, shape)
+        is_bare = old == {} and not is_editable  # an error named only the keys that it lacks
         if intent.is_withdrawal(new, shape):
-            return self._withdrawn(old, path, holds_values) if is_open else old
-        if type(new) is Edits or (type(new) is type(old) and (holds_values or is_bare)):
-            if is_open and not is_empty(new):
+            return self._withdrawn(old, path, has_members) if is_editable else old
+        if type(new) is Edits or (type(new) is type(old) and (has_members or is_bare)):
+            if is_editable and not is_empty(new):
                 self.answered.add(path)
             if type(old) is list:
-                return self._list(old, new, shape, path, is_open)
-            return self._object(old, new, shape, path, is_open)
-        if not is_open:
+                return self._list(old, new, shape, path, is_editable)
+            return self._object(old, new, shape, path, is_editable)
+        if not is_editable:
             return old
         if path in draft.doubts and new == old:
             self.answered.add(path)
-        null_answers = is_named and not holds_values and path not in draft.doubts
-        if (is_empty(new) and not null_answers) or (holds_values and not shape.takes_kind_of(new)):
+        null_answers = is_named and not has_members and path not in draft.doubts
+        if (is_empty(new) and not null_answers) or (has_members and not shape.takes_kind_of(new)):
             return self._omitted(old, path)
         self.answered.add(path)
         return self._replaced(old, intent.without_withdrawals(new, shape), path)
@@ -119,32 +126,29 @@ class Merge:
             self.left_out.append(path)
         return old
 
-    def _withdrawn(self, old: Json, path: Path, holds_values: bool) -> Json:
+    def _withdrawn(self, old: Json, path: Path, has_members: bool) -> Json:
         draft = self._draft
         if path in draft.named and path not in draft.doubts:
-            if holds_values and type(old) is list and path and type(path[-1]) is str:
+            if has_members and type(old) is list and path and type(path[-1]) is str:
                 return self._omitted(old, path)  # the error does not reject each of its items
             self.answered.add(path)
             return _NO_VALUE
-        if self._is_in_open_container(path):
-            self.on_trial.append(path)
+        if not draft.named.isdisjoint(ancestors(path)):
+            self.provisional.append(path)
         self.answered.add(path)
         return _REMOVED
 
-    def _is_in_open_container(self, path: Path) -> bool:
-        return any(path[:n] in self._draft.named for n in range(len(path)))
-
-    def _object(self, old: Json, new: Json, shape: Shape, path: Path, is_open: bool) -> Json:
+    def _object(self, old: Json, new: Json, shape: Shape, path: Path, is_editable: bool) -> Json:
         draft, is_whole, moved = self._draft, type(new) is dict, []
         if is_whole:
             self.restated[path] = new
             moved = intent.moved_keys(old, new, shape, path, draft.named)
-            is_open = (
-                is_open or bool(moved) or intent.changes_arm(old, new, shape, path, draft.named)
+            is_editable = (
+                is_editable or bool(moved) or intent.changes_arm(old, new, shape, path, draft.named)
             )
         # Where the object may change, the reply says which kind it is.
-        arm = shape.arm_for(new) if is_open and is_whole and type(shape) is Choice else None
-        record = arm or shape.closest(old | new if is_open and is_whole else old)
+        arm = shape.arm_for(new) if is_editable and is_whole and type(shape) is Choice else None
+        record = arm or shape.closest(old | new if is_editable and is_whole else old)
         if record is None:
             return old
         result, first_change, valueless = old.copy(), len(self.changes), []
@@ -157,16 +161,16 @@ class Merge:
                 continue
             if child is None or (is_foreign and key in old):
                 # A stray stays until it has found its home.
-                if is_open and is_whole and place not in draft.stray_paths:
+                if is_editable and is_whole and place not in draft.stray_paths:
                     self._unknown_key(result, new, record, place)
                 continue
             if key not in new:
-                if is_open and is_whole:
+                if is_editable and is_whole:
                     self._omitted(before, place)
                 # A null that was refused, and is now left out, meant the default all along.
                 if before is not None or child.takes_null or not is_whole:
                     continue
-            after = self._value(before, new.get(key), child, place, is_open)
+            after = self._value(before, new.get(key), child, place, is_editable)
             field = record.by_key.get(key) if type(record) is Record else None
             if after is _REMOVED or after is _NO_VALUE:
                 is_required = field is not None and field.required
@@ -191,14 +195,14 @@ class Merge:
             del self.changes[first_change:]
             return _NO_VALUE  # nothing in it had passed, so the object itself has no valid value
         self.stuck += [(*path, key) for key in valueless]
-        if is_open and is_whole and len(self.changes) > first_change:
+        if is_editable and is_whole and len(self.changes) > first_change:
             # If this may now be another object, the old one's other values may not belong in it.
             is_swapped = path and type(path[-1]) is int and path[:-1] in draft.named
-            is_another = moved or is_swapped or intent.is_another(old, new)
+            may_be_another = moved or is_swapped or intent.may_be_another(old, new)
             self.unclear += [
                 place
                 for place in self.left_out[first_left_out:]
-                if is_another or is_empty(new.get(place[len(path)], True))
+                if may_be_another or is_empty(new.get(place[len(path)], True))
             ]
         return result
 
@@ -214,20 +218,20 @@ class Merge:
         if before is not ABSENT:
             self.changes.append(Repair("withdrawn", place, before, None))
 
-    def _list(self, old: Json, new: Json, shape: Shape, path: Path, is_open: bool) -> Json:
+    def _list(self, old: Json, new: Json, shape: Shape, path: Path, is_editable: bool) -> Json:
         array = shape.narrow(old)
         if array is None:
             return old
         is_tuple = type(array) is Array and array.fixed
         if is_tuple and type(new) is list and len(new) != len(old):
             is_whole = type(array) is Array and len(new) == len(array.positions)
-            return self._replaced(old, new, path) if is_open and is_whole else old
-        pairs, given = self._paired(old, new, path, is_open, is_tuple)
+            return self._replaced(old, new, path) if is_editable and is_whole else old
+        pairs, given = self._paired(old, new, path, is_editable, is_tuple)
         first_change, items = len(self.changes), {}
         for at, before in enumerate(old):
             after = before
             if at in given:
-                after = self._item(before, given[at], array, (*path, at), is_open, is_tuple)
+                after = self._item(before, given[at], array, (*path, at), is_editable, is_tuple)
             if after is not _REMOVED:
                 items[at] = after
         if type(new) is list:
@@ -236,8 +240,8 @@ class Merge:
             extra = [
                 at for at in range(len(new)) if at not in paired and new[at] != intent.WITHDRAW
             ]
-            if is_open:
-                items = self._reshaped(items, old, new, array, path, pairs, missing, extra)
+            if is_editable:
+                items = self._reshaped(items, old, new, array, path, missing, extra)
                 # Where the correction lies elsewhere, a new order is mere carelessness.
                 is_mended = len(self.changes) > first_change
                 is_meant = is_mended or self._literally or path in self._draft.named
@@ -254,7 +258,7 @@ class Merge:
         return [*items.values()]
 
     def _paired(
-        self, old: Json, new: Json, path: Path, is_open: bool, by_position: bool
+        self, old: Json, new: Json, path: Path, is_editable: bool, by_position: bool
     ) -> tuple[dict[int, int], dict[int, Json]]:
         """The reply's index for each of the draft's, and the reply's items that may be used."""
         draft = self._draft
@@ -262,29 +266,30 @@ class Merge:
             return {}, {int(at): value for at, value in new.items()}
         if by_position:
             passed = fingerprint(old, path, draft.named).values.items()
-            is_in_order = is_open or passed <= fingerprint(new).values.items()
+            is_in_order = is_editable or passed <= fingerprint(new).values.items()
             return {at: at for at in range(len(old))}, dict(enumerate(new)) if is_in_order else {}
         places = [(*path, at) for at in range(len(old))]
         known = [
-            fingerprint(item, place, draft.named, is_open or place in draft.named)
+            fingerprint(item, place, draft.named, is_editable or place in draft.named)
             for item, place in zip(old, places, strict=True)
         ]
-        changeable = {at for at, each in enumerate(known) if each.is_open}
+        changeable = {at for at, each in enumerate(known) if each.is_editable}
         changeable |= {at for at, place in enumerate(places) if place in draft.enclosing}
         pairs = pair_items(old, new, known, changeable, guess=draft.state == "whole")
         return pairs, {at: new[pairs[at]] for at in sure_pairs(pairs, old, new, known)}
 
     def _item(
-        self, old: Json, new: Json, array: Shape, place: Path, is_open: bool, is_tuple: bool
+        self, old: Json, new: Json, array: Shape, place: Path, is_editable: bool, is_tuple: bool
     ) -> Json:
         shape = array.child(place[-1])
         first_change, first_stuck = len(self.changes), len(self.stuck)
-        item = self._value(old, new, shape, place, is_open)
-        if (item is _NO_VALUE or (item is _REMOVED and is_tuple)) and shape and shape.takes_null:
-            self._record_withdrawal(old, place)
-            return None  # in its place, so that later cells stay in their columns
+        item = self._value(old, new, shape, place, is_editable)
         if item is _NO_VALUE or (item is _REMOVED and is_tuple):
-            self.stuck += [place] * (item is _NO_VALUE)
+            if shape and shape.takes_null:
+                self._record_withdrawal(old, place)
+                return None  # in its place, so that later cells stay in their columns
+            if item is _NO_VALUE:
+                self.stuck.append(place)
             item = old
         is_stuck = len(self.stuck) > first_stuck
         may_drop = is_stuck and self._drop_invalid
@@ -304,7 +309,6 @@ class Merge:
         new: Json,
         array: Shape,
         path: Path,
-        pairs: dict[int, int],
         missing: list[int],
         extra: list[int],
     ) -> dict[int, Json]:
@@ -322,7 +326,7 @@ class Merge:
         for at in missing:
             if is_explicit and self._draft.state == "whole":
                 self._record_withdrawal(items.pop(at), (*path, at))
-                self.on_trial.append((*path, at))
+                self.provisional.append((*path, at))
             else:
                 self.left_out.append((*path, at))
         missing = [at for at in missing if at in items]
@@ -355,7 +359,7 @@ class Merge:
         ordered = dict(sorted(items.items(), key=lambda item: pairs[item[0]]))
         if [*ordered.values()] != [*items.values()]:
             self._replaced([*items.values()], [*ordered.values()], path)
-            self.on_trial.append(path)
+            self.provisional.append(path)
             return ordered
         return items
 

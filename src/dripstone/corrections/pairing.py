@@ -21,7 +21,7 @@ class Fingerprint:
     """The values by which an item is known."""
 
     values: dict[Path, str]
-    is_open: bool
+    is_editable: bool
     """Whether an error named the item as a whole, so that any of its values may change."""
 
     @property
@@ -42,11 +42,11 @@ class Fingerprint:
         return 2 * len(mine & theirs) >= min(len(mine), len(theirs))
 
     def may_become(self, other: "Fingerprint") -> bool:
-        return self.resembles(other) if self.is_open else not self.contradicts(other)
+        return self.resembles(other) if self.is_editable else not self.contradicts(other)
 
 
 def fingerprint(
-    item: Json, path: Path = (), wrong: Container[Path] = (), is_open: bool = False
+    item: Json, path: Path = (), wrong: Container[Path] = (), is_editable: bool = False
 ) -> Fingerprint:
     """Values at the `wrong` places inside the item, which is at `path`, are left out."""
 
@@ -58,7 +58,7 @@ def fingerprint(
             yield at, spelling(value)
 
     is_all_wrong = path in wrong and type(item) not in (dict, list)
-    return Fingerprint({} if is_all_wrong else dict(values(item, ())), is_open)
+    return Fingerprint({} if is_all_wrong else dict(values(item, ())), is_editable)
 
 
 def pair_items(
@@ -95,7 +95,7 @@ def sure_pairs(
         has_moved = at != other and len(old) == len(new)
         if has_moved and (not is_shuffled or own.may_become(fingerprint(new[at]))):
             continue  # it may as well be the one that stands in its old place
-        if own.is_open or not own.contradicts(fingerprint(new[other])):
+        if own.is_editable or not own.contradicts(fingerprint(new[other])):
             yield at
 
 

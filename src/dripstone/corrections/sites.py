@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dripstone.attempts import Path, Problem
-from dripstone.corrections.edits import ABSENT
+from dripstone.corrections.edits import ABSENT, ancestors
 from dripstone.evidence.examiner import Miss
 from dripstone.output.shapes import Array, Choice, Map, Record, Shape
 from dripstone.parsing.values import Json
@@ -41,7 +41,7 @@ def sites_of(
     sites: dict[Path, Site] = {}
     for problem in sorted(problems, key=lambda problem: len(problem.path)):
         path = problem.path
-        outer = (sites[path[:n]] for n in range(len(path) + 1) if path[:n] in sites)
+        outer = (sites[each] for each in (*ancestors(path), path) if each in sites)
         site = next(outer, None) or site_at(path, data, root)
         if site is None or not (path or path in misses):
             return None

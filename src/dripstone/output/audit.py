@@ -30,7 +30,7 @@ class Audit:
         self._found: list[Problem] = []
         self._vacancies = Vacancies()
         self._unknown: list[tuple[str, Json, Record, Path, bool]] = []
-        self._held: dict[tuple[int, int], int] = {}
+        self._kept_counts: dict[tuple[int, int], int] = {}
         self._walk(data, root, (), False)
         for key, parent, record, path, sure in self._unknown:
             self._note(find_home(key, parent, record, path, self._vacancies, sure))
@@ -102,8 +102,8 @@ class Audit:
         rivals = union.rivals(value)
         if intercepted or union.inner["type"] == "tagged-union" or not rivals:
             return union.closest(value)
-        most = max(self._holds(value, each) for each in rivals)
-        best = [each for each in rivals if self._holds(value, each) == most]
+        most = max(self._values_kept(value, each) for each in rivals)
+        best = [each for each in rivals if self._values_kept(value, each) == most]
         possible = [each for each in rivals if each in best or _may_pass(value, each)]
         if len(possible) == 1 and path not in self._failed_at:
             return best[0]  # nothing else could pass, which spares a second validation
@@ -118,24 +118,26 @@ class Audit:
             self._found += problems[best[0]]
             return best[0]
         if path not in self._failed_at:
-            self._found += [_raised_to(path, problem) for problem in problems[best[0]]]
+            self._found += [_moved_up_to(path, problem) for problem in problems[best[0]]]
         return union.closest(value)
 
-    def _holds(self, value: Json, shape: Shape | None) -> int:
+    def _values_kept(self, value: Json, shape: Shape | None) -> int:
         """How many of the value's strings, numbers and booleans have a place in this shape."""
         if shape is None or is_empty(value):
             return 0
         if type(value) not in (dict, list):
             return 1
         key = id(value), id(shape)
-        if key not in self._held:
+        if key not in self._kept_counts:
             if type(shape) is Choice:
-                counts = [self._holds(value, each) for each in shape.rivals(value)]
-                self._held[key] = max(counts, default=0)
+                counts = [self._values_kept(value, each) for each in shape.rivals(value)]
+                self._kept_counts[key] = max(counts, default=0)
             else:
-                inside = (self._holds(each, shape.child(step)) for step, each in members(value))
-                self._held[key] = sum(inside)
-        return self._held[key]
+                inside = (
+                    self._values_kept(each, shape.child(step)) for step, each in members(value)
+                )
+                self._kept_counts[key] = sum(inside)
+        return self._kept_counts[key]
 
     def _problems_as(self, shape: Shape, value: Json, path: Path) -> list[Problem]:
         try:
@@ -149,7 +151,7 @@ def _may_pass(value: Json, shape: Shape) -> bool:
     return type(shape) is not Record or shape.rewritten or has_required(value, shape)
 
 
-def _raised_to(path: Path, problem: Problem) -> Problem:
+def _moved_up_to(path: Path, problem: Problem) -> Problem:
     return Problem(path, str(Problem(problem.path[len(path) :], problem.message)))
 
 

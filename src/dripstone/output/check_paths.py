@@ -27,8 +27,8 @@ def path_in_data(path: Path, output: Any, data: Json, root: Shape) -> Path:
         if shape is None:
             break
         container = shape.closest(data)
-        may_have_moved |= shape.has_code or any(each.has_code for each in shape.choices)
-        output = getattr(output, "root", output) if _is_root_model(output) else output
+        may_have_moved |= _runs_user_code(shape)
+        output = _unwrapped(output)
         key: Any
         if type(container) is Record and type(data) is dict:
             field = container.fields.get(str(step)) or container.by_key.get(str(step))
@@ -54,8 +54,13 @@ def path_in_data(path: Path, output: Any, data: Json, root: Shape) -> Path:
     return tuple(steps)
 
 
-def _is_root_model(output: Any) -> bool:
-    return bool(getattr(output, "__pydantic_root_model__", False))
+def _unwrapped(output: Any) -> Any:
+    """A `RootModel` as its content, since the JSON has no level for it."""
+    return output.root if getattr(output, "__pydantic_root_model__", False) else output
+
+
+def _runs_user_code(shape: Shape) -> bool:
+    return shape.has_code or any(each.has_code for each in shape.choices)
 
 
 def _index_in_data(
@@ -99,8 +104,8 @@ def moves_in(output: Any, data: Json, shape: Shape | None, has_code: bool = Fals
     container = shape.closest(data) if shape and type(data) in (dict, list) else None
     if shape is None or container is None:
         return {}
-    has_code |= shape.has_code or any(each.has_code for each in shape.choices)
-    output = getattr(output, "root", output) if _is_root_model(output) else output
+    has_code |= _runs_user_code(shape)
+    output = _unwrapped(output)
     moves: Moves = {}
     if type(data) is dict:
         for key, member in data.items():

@@ -37,7 +37,7 @@ class Dialect:
     most: tuple[tuple[str, int], ...] = ()
 
 
-_OPENAI_MOST = (("properties", 5000), ("depth", 10), ("enum", 1000), ("characters", 120_000))
+_OPENAI_LIMITS = (("properties", 5000), ("depth", 10), ("enum", 1000), ("characters", 120_000))
 DIALECTS = {
     "openai": Dialect(
         {"enum", "const", "pattern", "format", "minLength", "maxLength", *_BOUNDS, *_COUNTS},
@@ -45,7 +45,7 @@ DIALECTS = {
         r"\(\?(?!:)",
         bad_literal=r'["\x00-\x1f]',
         all_required=True,
-        most=(*_OPENAI_MOST, ("long enum", 0)),
+        most=(*_OPENAI_LIMITS, ("long enum", 0)),
     ),
     # llama.cpp drops the whole schema, with no error, over a class such as \d or a loose end.
     "compatible": Dialect(
@@ -53,7 +53,7 @@ DIALECTS = {
         _FORMATS,
         r"\(\?|\\[A-Za-z0-9]|\A[^^]|[^$]\Z|[*+?}]\?|.\^(?<!\[\^)|\$.",
         all_required=True,
-        most=_OPENAI_MOST,
+        most=_OPENAI_LIMITS,
     ),
     "anthropic": Dialect(
         {"enum", "const", "pattern", "format", "default"},

@@ -82,7 +82,7 @@ class Redactor:
             if isinstance(step, int) and place.items:
                 place = _Array(place.items).item(step)
             elif place.members:
-                place = _Object(place.members).member(str(step), None)
+                place = place.members.by_key.get(str(step), place.members.others)
             else:
                 return False
         return bool(place.plain_types)  # where anything is shown, null is

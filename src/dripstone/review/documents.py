@@ -1,7 +1,5 @@
 """A document's text, pictures and places, in the form that the page's scripts read."""
 
-import re
-from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -14,7 +12,6 @@ from dripstone.sources.source import Source
 from dripstone.sources.span import Span
 
 _PAGES_WITHOUT_EVIDENCE = 3  # are drawn for a source in which no value has a place
-_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
 def sources_of(prompt: Any, spans: list[Span]) -> list[Source]:
@@ -41,15 +38,14 @@ def describe(
             reading = source.reading
         except PromptError:  # the document's own error says why
             continue
-        units = _in_utf16(reading.text)
         spans = {value.span for value in values if value.span and value.span.source is source}
         # In the text's order, each page is laid out only once to find its boxes.
         boxes = {span: span.boxes for span in sorted(spans, key=lambda span: span.start)}
         for span, found in boxes.items():
             places[span] = {
                 "source": at,
-                "start": units(span.start),
-                "end": units(span.end),
+                "start": reading.utf16_offset(span.start),
+                "end": reading.utf16_offset(span.end),
                 "derived": span.derived,
                 "quote": span.text,
                 "boxes": [[round(number, 4) for number in box] for box in found],
@@ -65,7 +61,7 @@ def describe(
                     picture = save(draw())
             label = ", ".join(filter(None, [source.name * (len(sources) > 1), page.label]))
             shown = {"label": label, "text": page.text, "picture": picture}
-            start = units(starts.get(number, 0))
+            start = reading.utf16_offset(starts.get(number, 0))
             pages.append({"source": at, "number": number, "start": start, **shown})
     rows = [
         {"path": dotted(value.path), "text": value.text, "change": value.change}
@@ -73,9 +69,3 @@ def describe(
         for value in values
     ]
     return {"pages": pages, "values": rows}
-
-
-def _in_utf16(text: str) -> Callable[[int], int]:
-    """Converts an offset for JavaScript, which counts a character above U+FFFF as two."""
-    doubles = [match.start() for match in _ASTRAL.finditer(text)]
-    return lambda offset: offset + bisect_left(doubles, offset)

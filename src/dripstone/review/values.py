@@ -13,7 +13,7 @@ from dripstone.messages import Message
 from dripstone.output.output_type import OutputType
 from dripstone.output.redact import Redactor
 from dripstone.output.serialise import as_json_data, as_json_text
-from dripstone.parsing.values import Json
+from dripstone.parsing.values import Json, members
 from dripstone.results import RunResult
 from dripstone.sources.span import Span
 
@@ -63,14 +63,14 @@ def _type_of(output: Any) -> Any:
     """A container's type names its members' classes, since those say which fields are hidden."""
     if type(output) not in (list, dict):
         return type(output)
-    members = output.values() if type(output) is dict else output
-    union = reduce(or_, {type(member) for member in members} or {type(None)})
+    held = output.values() if type(output) is dict else output
+    union = reduce(or_, {type(member) for member in held} or {type(None)})
     return GenericAlias(type(output), (Any, union) if type(output) is dict else union)
 
 
 def _leaves(data: Json, path: Path) -> Iterator[tuple[Path, Json]]:
     if data and type(data) in (dict, list):
-        for step, member in data.items() if type(data) is dict else enumerate(data):
+        for step, member in members(data):
             yield from _leaves(member, (*path, step))
     else:
         yield path, data

@@ -20,7 +20,7 @@ _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 
 def decode(data: bytes, stated: str | None = None, note: Note | None = None) -> str:
     """Lines end in "\\n". `note` is told of an encoding that was guessed, and of stray bytes."""
-    encoding = stated or _detect(data)
+    encoding = stated or ("utf-8" if _is_plain_utf8(data) else _detect(data))
     if encoding is None:
         raise PromptError("It is not text, or a format that is read.", "save it as text or PDF")
     try:
@@ -50,18 +50,23 @@ def decode_declared(data: bytes, charset: str | None, note: Note) -> str:
     return decode(data, None, note)
 
 
+def _is_plain_utf8(data: bytes) -> bool:
+    """Most files are, and need not wait for chardet to load.
+
+    UTF-16, ISO-2022 and binary data may be valid UTF-8 too, but they have control bytes.
+    """
+    with suppress(UnicodeDecodeError):
+        data.decode()
+        return not _CONTROL_BYTE.search(data)
+    return False
+
+
 def _detect(data: bytes) -> str | None:
     """The likeliest encoding, or None for binary data."""
-    data = re.sub(_TERMINAL_CODE.encode(), b"", data)  # many of them would pass for binary data
-    # Most files are UTF-8, and need not wait for chardet to load. UTF-16, ISO-2022 and binary data
-    # may be valid UTF-8 too, but they have control bytes.
-    if not _CONTROL_BYTE.search(data):
-        with suppress(UnicodeDecodeError):
-            return "ascii" if data.decode().isascii() else "utf-8"
     import chardet
 
     guesses = chardet.detect_all(
-        data,
+        re.sub(_TERMINAL_CODE.encode(), b"", data),  # many of them would pass for binary data
         ignore_threshold=True,
         # With the DOS, Mac and mainframe code pages too, short texts are often taken for those.
         encoding_era=chardet.EncodingEra.MODERN_WEB,

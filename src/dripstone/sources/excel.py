@@ -26,8 +26,7 @@ def sheets(file: File) -> Iterator[tuple[str, list[list[str]]]]:
     except PromptError:
         raise
     except Exception as error:  # damage raises errors of every kind
-        cause = f"It is damaged ({type(error).__name__}: {str(error)[:200]})."
-        raise file.error(cause, "save it again") from error
+        raise file.damaged(error) from error
 
 
 def _grids(file: File) -> Iterator[Grid]:

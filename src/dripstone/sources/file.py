@@ -55,9 +55,7 @@ class File:
         except (KeyboardInterrupt, SystemExit, GeneratorExit):
             raise
         except BaseException as error:  # damage raises errors of every kind, even a panic in Rust
-            cause = f"It is damaged ({type(error).__name__}: {str(error)[:200]})."
-            where = f"after {label}" if label else ""
-            raise self.error(cause, "save it again", where=where) from error
+            raise self.damaged(error, f"after {label}" if label else "") from error
 
     def attached(self, name: str, data: bytes) -> "File":
         if self.depth >= MAX_NESTING:
@@ -82,6 +80,11 @@ class File:
 
     def note(self, text: str) -> None:
         self.tally.notes.append(f"{self.name}: {text}")
+
+    def damaged(self, error: BaseException, where: str = "") -> PromptError:
+        """The error to raise for one that a library raised while it read this file."""
+        cause = f"It is damaged ({type(error).__name__}: {str(error)[:200]})."
+        return self.error(cause, "save it again", where=where)
 
     def error(self, cause: str, *remedies: str | Use, where: str = "") -> PromptError:
         """`where` is a page's label."""

@@ -11,7 +11,6 @@ from dripstone.media import Document, Image
 _PICTURE = re.compile(rb"II\*\0|MM\0\*|BM....\0\0\0\0", re.DOTALL).match  # TIFF and BMP
 _ZIP, _COMPOUND = b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _BY_FOLDER = {"word": "word", "xl": "excel", "ppt": "powerpoint"}
-_BY_STREAM = {"__substg1.0_": "outlook", "Workbook": "excel"}
 _BY_ENDING = {
     **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
     **dict.fromkeys((".eml", ".mht", ".mhtml"), "mail"),
@@ -60,11 +59,10 @@ def _compound_format(data: bytes) -> str:
     def has(stream: str) -> bool:
         return stream.encode("utf-16-le") in data
 
-    for stream, module in _BY_STREAM.items():
-        if has(stream) and not (
-            module == "excel" and (has("WordDocument") or has("PowerPoint Document"))
-        ):
-            return module
+    if has("__substg1.0_"):
+        return "outlook"
+    if has("Workbook") and not (has("WordDocument") or has("PowerPoint Document")):
+        return "excel"  # those two have such a stream if a sheet is embedded in them
     if has("EncryptedPackage"):
         raise PromptError("It needs a password.", "save a copy without one")
     raise PromptError("It is in an old Office format, which is not read.", _UNSUPPORTED)

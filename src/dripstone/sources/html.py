@@ -15,6 +15,7 @@ from dripstone.sources.decoding import decode, decode_declared
 from dripstone.sources.file import File
 from dripstone.sources.html_styles import Styles
 from dripstone.sources.html_tables import Cell, Flow, Grid, add_table
+from dripstone.sources.numerals import numeral
 
 MAX_DEPTH = 1000
 
@@ -25,7 +26,7 @@ _LINE = re.compile(
     "div|li|[oud]l|d[td]|t[rdh]|caption|section|article|aside|header|footer|nav|main|form|address"
     "|center|legend|details|summary|figcaption|text"
 ).fullmatch
-_ROMAN = dict(m=1000, cm=900, d=500, cd=400, c=100, xc=90, l=50, xl=40, x=10, ix=9, v=5, iv=4, i=1)  # noqa: C408
+_NUMERALS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 
 
 def read(file: File) -> Iterator[Page]:
@@ -104,9 +105,8 @@ class _Reader:
         if not display.startswith("inline"):
             is_line = _LINE(tag) or display in ("block", "flex", "grid", "table", "table-row")
             new.gap = "\n\n" if _PARAGRAPH(tag) else "\n" if is_line else ""
-        strikes = tag in ("del", "s", "strike") or "line-through" in style.get(
-            "text-decoration", ""
-        )
+        decoration = style.get("text-decoration", "")
+        strikes = tag in ("del", "s", "strike") or "line-through" in decoration
         new.is_struck |= strikes
         new.is_box = (
             strikes
@@ -211,13 +211,9 @@ def _marker(item: _Element) -> str:
     step = -1 if "reversed" in item.numbering.attributes else 1
     number = _number(item.attributes.get("value"), item.numbering.number + 1)
     item.numbering.number = number + step - 1
-    kind, text = item.numbering.attributes.get("type", "1"), ""
-    if kind in ("a", "A") and 0 < number <= 26:
-        text = chr(ord("a") + number - 1)
-    elif kind in ("i", "I") and 0 < number < 4000:
-        for letters, value in _ROMAN.items():
-            text, number = text + letters * (number // value), number % value
-    return f"{(text.upper() if kind.isupper() else text) or number}. "
+    style = _NUMERALS.get(item.numbering.attributes.get("type", ""), "")
+    # After z, HTML goes on with aa and ab, where Office and `numeral` have aa and bb.
+    return f"{number if 'Letter' in style and number > 26 else numeral(number, style)}. "
 
 
 def _number(text: str | None, default: int) -> int:

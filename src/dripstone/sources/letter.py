@@ -55,7 +55,7 @@ def pages_of(letter: Letter, file: File) -> Iterator[Page]:
             name += mimetypes.guess_extension(each.media_type) or ""
         if each.media_type.endswith(("pkcs7-mime", "pgp-encrypted")):
             raise file.error("It is encrypted or sealed.", "save it from a mail program as text")
-        if _is_trimming(each, html) and not _is_pasted_document(each):
+        if _is_decoration(each, html) and not _is_pasted_document(each):
             unread.append(name)
             if each.media_type.startswith("image/") and len(_data(each)) > _LARGEST_LOGO:
                 file.note(f"The picture {name} in its body was not read.")
@@ -78,7 +78,7 @@ def pages_of(letter: Letter, file: File) -> Iterator[Page]:
             yield _named(page, f"{name}, {page.label}" if page.label else name)
 
 
-def _is_trimming(attachment: Attachment, html: str) -> bool:
+def _is_decoration(attachment: Attachment, html: str) -> bool:
     """A logo or a signature. A large picture that the body does not show may be a receipt."""
     if attachment.media_type.startswith(_DECORATIONS) and isinstance(attachment.content, bytes):
         is_shown = bool(attachment.content_id) and attachment.content_id in html

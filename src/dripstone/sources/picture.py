@@ -72,4 +72,4 @@ def _draw(file: File, at: int, label: str) -> Image:
             return Image(file.data, name=file.name)
         return encoded(ImageOps.exif_transpose(picture), file.name)
     except Exception as error:
-        raise file.error(f"It is damaged ({error}).", "save it again", where=label) from error
+        raise file.damaged(error, label) from error

@@ -1,7 +1,9 @@
 """A source's pages as one text, and the way back from an offset to a place on a page."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from itertools import accumulate
 
 from dripstone.sources.content import Box, Page
@@ -28,6 +30,14 @@ class Reading:
 
     def page_at(self, offset: int) -> int:
         return self.numbers[bisect_right(self.starts, offset) - 1]
+
+    def utf16_offset(self, offset: int) -> int:
+        """The offset for JavaScript, which counts a character above U+FFFF as two."""
+        return offset + bisect_left(self._astral_offsets, offset)
+
+    @cached_property
+    def _astral_offsets(self) -> list[int]:
+        return [match.start() for match in re.finditer("[\U00010000-\U0010ffff]", self.text)]
 
     def boxes(self, start: int, end: int) -> list[Box]:
         boxes = []

@@ -5,7 +5,7 @@ where pages began at that time. Both end a page here, but a paragraph or a row i
 mark. Each header is given once, where its section begins, and each footer where it ends.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from xml.etree.ElementTree import Element
 
@@ -49,7 +49,7 @@ class _Layout:
         if self.pages and not self._writer.page().text:  # a break at the very end
             self._writer = self._last_writer
             self.pages.pop()
-        self._margin("footer", "first", "default", "even")
+        self._write_margin("footer")
         self._end_page()
         if self._text.has_hidden:
             package.file.note("Hidden text was left out.")
@@ -81,7 +81,7 @@ class _Layout:
             if rest:
                 self._break()
         if node.find("pPr/sectPr") is not None:
-            self._margin("footer", "first", "default", "even")
+            self._write_margin("footer")
             self._section = next(self._sections, Element(""))
             if value(self._section, "type") not in ("continuous", "nextColumn"):
                 self._break()
@@ -110,9 +110,11 @@ class _Layout:
             for each in self._section.iterfind(f"{kind}Reference"):
                 part = self._package.target(self._package.main, each.get("r:id"))
                 self._margins[kind, each.get("type", "default")] = part
-        self._margin("header", "first", "default", "even")
+        self._write_margin("header")
 
-    def _margin(self, kind: str, *which_pages: str) -> None:
+    def _write_margin(
+        self, kind: str, which_pages: Sequence[str] = ("first", "default", "even")
+    ) -> None:
         is_shown = {"first": is_set(self._section.find("titlePg")), "even": self._has_even_pages}
         for pages in which_pages:
             if is_shown.get(pages, True) and (part := self._margins.pop((kind, pages), "")):
@@ -133,7 +135,7 @@ class _Layout:
     def _end_page(self) -> None:
         self._writer.paragraph("\n".join(self._text.notes))
         self._text.notes.clear()
-        self._margin("footer", "first")
+        self._write_margin("footer", ["first"])
         self.pages.append(self._writer.page())
         self._package.file.require_pages(len(self.pages))
         self._last_writer, self._writer, self._is_blank = self._writer, PageWriter(), True

@@ -1,9 +1,6 @@
 """Evidence as the browser gets it: by the JSON's keys, and with offsets that JavaScript can use."""
 
-import re
-from bisect import bisect_left
 from collections.abc import Sequence
-from functools import cache
 
 from dripstone.attempts import Usage, dotted
 from dripstone.events import Item
@@ -14,16 +11,12 @@ from dripstone.results import RunResult
 from dripstone.sources.source import Source
 from dripstone.sources.span import Span
 
-# Python counts each of these, such as an emoji, as one character, and JavaScript as two.
-_WIDE = re.compile("[\U00010000-\U0010ffff]")
-
 
 class Places:
     """For the events of one stream."""
 
     def __init__(self, sources: Sequence[Source], quotes: bool) -> None:
         self._sources, self._quotes = sources, quotes
-        self._wide_offsets = cache(_wide_offsets)
 
     def of_result(self, result: RunResult[Json], output_type: OutputType) -> dict[str, Json]:
         spans = with_spans(result, output_type)[1]
@@ -37,14 +30,10 @@ class Places:
         return places
 
     def _place(self, span: Span) -> dict[str, Json]:
-        place, wide = quotation(span), self._wide_offsets(span.source)
+        place = quotation(span)
         for edge in ("start", "end"):
-            place[edge] += bisect_left(wide, place[edge])
+            place[edge] = span.source.reading.utf16_offset(place[edge])
         if not self._quotes:
             del place["text"]
         # By its number, since its name may be a path on the server.
         return place | {"source": self._sources.index(span.source)}
-
-
-def _wide_offsets(source: Source) -> list[int]:
-    return [match.start() for match in _WIDE.finditer(source.reading.text)]

@@ -158,5 +158,4 @@ def _page(file: File, document: pdfium.PdfDocument, at: int) -> Iterator[pdfium.
     except PromptError:
         raise
     except Exception as error:
-        cause = f"It is damaged ({type(error).__name__}: {error})."
-        raise file.error(cause, "save it again", where=f"page {at + 1}") from error
+        raise file.damaged(error, f"page {at + 1}") from error

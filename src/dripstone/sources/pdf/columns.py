@@ -21,7 +21,7 @@ def regions_of(lines: list[Line], rules: Rules, depth: int = 0) -> Iterator[list
     margin = min(starts, default=0)
     edges = sorted(x for x, count in starts.items() if count >= 2 and x > margin + 50)
     for x in edges if depth < _MOST_DEPTH else ():
-        for start, end in _stretches(lines, x - 2, rules):
+        for start, end in _clear_runs(lines, x - 2, rules):
             # A running header or a page number belongs to neither column.
             start += lines[start + 1].base - lines[start].base > 2.5 * lines[start].size
             last = lines[end - 1]
@@ -34,7 +34,7 @@ def regions_of(lines: list[Line], rules: Rules, depth: int = 0) -> Iterator[list
         yield lines
 
 
-def _stretches(lines: list[Line], x: float, rules: Rules) -> Iterator[tuple[int, int]]:
+def _clear_runs(lines: list[Line], x: float, rules: Rules) -> Iterator[tuple[int, int]]:
     """The runs of lines that leave `x` clear, with no rule or wide space across them."""
     start = 0
     for at, line in enumerate(lines):

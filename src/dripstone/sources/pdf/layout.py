@@ -8,7 +8,7 @@ from itertools import pairwise, product
 
 from dripstone.sources.content import PageWriter, line_of
 from dripstone.sources.pdf.columns import regions_of
-from dripstone.sources.pdf.lines import Box, Cell, Line, Rules, Word, lines_of, mend_justified
+from dripstone.sources.pdf.lines import Box, Cell, Line, Rules, Word, join_justified, lines_of
 from dripstone.sources.pdf.places import Written
 from dripstone.sources.pdf.tables import Column, columns_of, lines_up, rows_of, table_end
 
@@ -40,7 +40,7 @@ class Layout:
         rules = Rules(ruled)
         self._page += 1
         for lines in regions_of(lines_of(words, rules), rules):
-            mend_justified(lines)
+            join_justified(lines)
             at = 0
             above: Line | None = None
             while at < len(lines):

@@ -132,7 +132,7 @@ def lines_of(words: Iterable[Word], rules: Rules) -> list[Line]:
     return lines
 
 
-def mend_justified(lines: list[Line]) -> None:
+def join_justified(lines: list[Line]) -> None:
     """Makes one cell of each line whose spaces were stretched to fill a paragraph's width."""
     for neighbour, line in (*pairwise(lines), *pairwise(lines[::-1])):
         if len(line.cells) > 1 and len(neighbour.cells) == 1:

@@ -1,7 +1,7 @@
 """A page's words, with their boxes.
 
 PDFium gives one character's box for each call, and a loop in Python over every character would
-cost more than all the rest. So `_ask` lets `map` make the calls, straight into an array.
+cost more than all the rest. So `_query` lets `map` make the calls, straight into an array.
 """
 
 import ctypes
@@ -45,10 +45,10 @@ def words_on(
         starts = [start for start, _ in spans]
         # How far each character is from the one before, for text that runs to the right.
         jumps = [*map(sub, lefts[1:], rights)]
-        matrices = _ask(raw.FPDFText_GetMatrix, layer, starts, "f", 6)
-        origins = _ask(raw.FPDFText_GetCharOrigin, layer, starts, "d", 2, pointers=2)
+        matrices = _query(raw.FPDFText_GetMatrix, layer, starts, "f", 6)
+        origins = _query(raw.FPDFText_GetCharOrigin, layer, starts, "d", 2, pointers=2)
         sizes = map(raw.FPDFText_GetFontSize, repeat(layer.raw), starts)
-        types = [*map(_type_of, sizes, *(matrices[n::6] for n in range(4)))]
+        types = [*map(_angle_and_size, sizes, *(matrices[n::6] for n in range(4)))]
         unmapped = [*map(raw.FPDFText_HasUnicodeMapError, repeat(layer.raw), starts)]
         for (start, end), (angle, _) in zip(spans, types, strict=True):
             feet = lefts if angle % 180 else bottoms
@@ -115,11 +115,11 @@ def _uncovered(
 def _with_superscripts(layer: pdfium.PdfTextPage, word: str, start: int, angle: int) -> str:
     """Raises the digits that are smaller than the word's largest type and above its baseline."""
     indexes = range(start, start + len(word))
-    matrices = _ask(raw.FPDFText_GetMatrix, layer, indexes, "f", 6)
+    matrices = _query(raw.FPDFText_GetMatrix, layer, indexes, "f", 6)
     stated = map(raw.FPDFText_GetFontSize, repeat(layer.raw), indexes)
-    sizes = [size for _, size in map(_type_of, stated, *(matrices[n::6] for n in range(4)))]
+    sizes = [size for _, size in map(_angle_and_size, stated, *(matrices[n::6] for n in range(4)))]
     largest = max(sizes)
-    origins = _ask(raw.FPDFText_GetCharOrigin, layer, indexes, "d", 2, pointers=2)
+    origins = _query(raw.FPDFText_GetCharOrigin, layer, indexes, "d", 2, pointers=2)
     bases = [
         turned((x, y, x, y), angle)[1] for x, y in zip(origins[::2], origins[1::2], strict=True)
     ]
@@ -160,7 +160,7 @@ def _mark_struck(words: list[Word], strokes: list[Box], boxes: Sequence[float], 
 
 
 @lru_cache(maxsize=256)
-def _type_of(size: float, a: float, b: float, c: float, d: float) -> tuple[int, float]:
+def _angle_and_size(size: float, a: float, b: float, c: float, d: float) -> tuple[int, float]:
     """The angle and size on the page, from the font's size and the matrix that places it."""
     # Rounding keeps the slightly crooked lines of a recognised scan together.
     angle = round(math.degrees(math.atan2(b * size, a * size)) / 15) * 15 % 360
@@ -185,7 +185,7 @@ def characters_on(layer: pdfium.PdfTextPage) -> tuple[str, "array[float]"]:
     if len(text) != length:
         codes = map(raw.FPDFText_GetUnicode, repeat(layer.raw), range(length))
         text = "".join(chr(code) if code < 0x110000 else UNKNOWN for code in codes)
-    return text, _ask(raw.FPDFText_GetLooseCharBox, layer, range(length), "f", 4)
+    return text, _query(raw.FPDFText_GetLooseCharBox, layer, range(length), "f", 4)
 
 
 def _cleaned(word: str, is_unmapped: bool) -> str:
@@ -197,7 +197,7 @@ def _cleaned(word: str, is_unmapped: bool) -> str:
     return _UNDECODED.sub(UNKNOWN, word)
 
 
-def _ask(
+def _query(
     function: Any,
     layer: pdfium.PdfTextPage,
     indexes: Sequence[int],
