@@ -1,4 +1,11 @@
-"""The `dripstone` command. Data goes to stdout, and everything else to stderr."""
+"""The `dripstone` command. Data goes to stdout, and everything else to stderr.
+
+`extract`, `read` and `score` each have a module of that name. For `extract`, `job` turns the
+arguments into an agent, a list of documents and a destination. `one` or `many` then runs it,
+`answers` turns each outcome into records, and `outputs` or `workbook` writes them.
+
+Start-up time matters, so a module with a slow dependency is imported where it is first needed.
+"""
 
 import os
 import signal

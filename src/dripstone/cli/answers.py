@@ -15,6 +15,8 @@ from dripstone.readers.quotations import with_spans
 
 
 class Answers:
+    """Takes each document's outcome as it comes. Closing it finishes the review and sums up."""
+
     def __init__(self, job: Job) -> None:
         self._job, self._derived = job, 0
         self._type = job.output.as_list if job.arguments.many else job.output
@@ -26,7 +28,7 @@ class Answers:
                 self._review = Review(folder, output_type=self._type.annotation)
 
     def add(self, name: str, outcome: Outcome[Any]) -> list[tuple[Any, Quotes]]:
-        """Returns the document's records, each with the quotations that it is to show."""
+        """Returns the document's records, each with the quotations that `--evidence` shows."""
         job, result = self._job, outcome.result
         placed = with_spans(result, self._type, by_alias=None) if result else None
         if self._review:
@@ -60,7 +62,7 @@ class Answers:
 
 @contextmanager
 def _writing_review() -> Iterator[None]:
-    """To the command, a review that cannot be written is like any other output that cannot."""
+    """Give a review that cannot be written the same exit code as any other such output."""
     try:
         yield
     except ConfigurationError as error:

@@ -1,3 +1,5 @@
+"""The command's options and help. It imports little, so that `--help` is quick."""
+
 import argparse
 import os
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""The output's columns: ours, then a row's own, then the schema's."""
+"""The names and order of the output's columns.
+
+First comes `source`, then the columns of the input row if the documents are a table's rows, and
+then the schema's fields. A field always keeps its name, and any other column gives way to it.
+"""
 
 from collections.abc import Collection, Container, Iterator, Mapping
 from functools import cache
@@ -13,13 +17,14 @@ Value = TypeVar("Value")
 
 
 class Columns:
-    """Known before any answer, so that they do not depend on what the answers hold."""
+    """Made from the schema before any call, so that every run of it has the same columns."""
 
     def __init__(
         self, shape: Shape, own: Collection[str], explode: str | None, evidence: bool
     ) -> None:
         self._has_evidence = evidence
         self.own = own
+        """The columns of the input tables, which are copied into the output."""
         self.fields = self._declared = fields_of(shape)
         self._explode = explode
         if explode is None:
@@ -37,7 +42,8 @@ class Columns:
             self.fields = self.fields | {explode: item}
 
     def rows(self, record: Any, quotes: Quotes) -> Iterator[tuple[dict[str, Any], Quotes]]:
-        """One for a record; or with --explode, one for each item, and one if it has none."""
+        """The output rows of a record. There is one, or with --explode one for each item of that
+        list. An empty list still gives one row, so that the record is not lost."""
         fields, quotes = as_fields(record), quotes.as_fields(record)
         if (name := self._explode) is None:
             yield fields, quotes
@@ -55,7 +61,8 @@ class Columns:
                 yield fields | {name: item}, Quotes(inner=quoted)
 
     def evidence_name(self, fields: Collection[str]) -> str | None:
-        """Of the object in JSON, and the start of the columns' names. None without --evidence."""
+        """The key that holds the evidence in JSON, which is also the prefix of its columns in a
+        table. None without --evidence."""
         if not self._has_evidence:
             return None
         return unused_name(
@@ -63,7 +70,7 @@ class Columns:
         )
 
     def with_evidence(self, record: Any, quotes: Quotes) -> Any:
-        """The record as JSON has it."""
+        """The record for JSON output, with its quotations under one more key if they are wanted."""
         fields = as_fields(record)
         name = self.evidence_name(fields)
         return fields | {name: quotes.as_fields(record).by_path()} if name else record
@@ -71,7 +78,7 @@ class Columns:
     def _with_item_columns(
         self, outer: dict[str, Value], inner: Mapping[str, Value]
     ) -> dict[str, Value]:
-        """With the item's fields, as `lines.price`, in the place of its list."""
+        """`outer` with the exploded list replaced by one item's fields, named as `lines.price`."""
         spread: dict[str, Value] = {}
         for key, value in outer.items():
             if key == self._explode:
@@ -81,7 +88,8 @@ class Columns:
         return spread
 
     def names(self, fields: Collection[str]) -> tuple[str, dict[str, str]]:
-        """What the source and each of the rows' own columns are called beside these fields."""
+        """The name of the source column, and of each input column, so that none clashes with a
+        field."""
         taken = {*self.fields, *fields}
         names = {name: name for name in self.own}
         for name in self.own:
@@ -91,7 +99,8 @@ class Columns:
 
 
 def unused_name(name: str, taken: Collection[str]) -> str:
-    """Case is ignored, as it is by spreadsheets and databases."""
+    """The name, with underscores before it until it is not taken. Case is ignored, as it is by
+    spreadsheets and databases."""
     folded: Container[str] = {each.casefold() for each in taken}
     while name.casefold() in folded:
         name = f"_{name}"
@@ -99,12 +108,14 @@ def unused_name(name: str, taken: Collection[str]) -> str:
 
 
 def as_fields(value: Any) -> dict[str, Any]:
+    """A record as columns. One that is not an object has the single column `value`."""
     return value if isinstance(value, dict) else {"value": value}
 
 
 @cache
 def fields_of(shape: Shape) -> dict[str, Shape]:
-    """Under the keys that they are written with, which may not be those they are read from."""
+    """The fields that a type writes, by their keys in the output. An alias may make those differ
+    from the keys that the model wrote."""
     fields: dict[str, Shape] = {}
     for record in shape.choices:
         if isinstance(record, Record):
@@ -118,5 +129,5 @@ def fields_of(shape: Shape) -> dict[str, Shape]:
 
 
 def item_of(shape: Shape) -> Shape | None:
-    """None unless it may be a list."""
+    """The shape of a list's items, or None if this cannot be a list."""
     return next((each.child(0) for each in shape.choices if isinstance(each, Array)), None)

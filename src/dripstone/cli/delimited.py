@@ -76,6 +76,7 @@ class Splitter:
         return self.lines[self.at].split(self.delimiter)
 
     def _are_rows(self, count: int, width: int, spaced: bool) -> bool:
+        """Whether the next `count` lines look like rows of `width` cells, and not like one cell."""
         # A comma with a space after it is prose, unless the whole table is written that way.
         is_prose = "" if spaced or self.delimiter == "\t" else "(?! )"
         between = re.compile(re.escape(self.delimiter) + is_prose)

@@ -27,7 +27,7 @@ _ESCAPE = "backslashreplace"
 
 
 class Destination:
-    """Stdout, or a file with no name that is given one by `keep`."""
+    """Stdout, or an output file. Records go to an unnamed temporary file until `keep`."""
 
     MISSING_ENDING = ".missing.csv"
 
@@ -87,7 +87,10 @@ class Destination:
             ) from error
 
     def keep(self, file: IO[str], complete: bool) -> Path | None:
-        """Put what was written safely under its name, and return that."""
+        """Copy what was written to the output file, or to `partial` if the run is not complete.
+
+        Returns the path that was used, or None for stdout, a pipe or a device.
+        """
         file.flush()
         if self.path is None or self.partial is None:
             if os.path.isfile(file.fileno()):  # a pipe cannot be synced
@@ -136,7 +139,7 @@ def _sync_folder(folder: Path) -> None:
 
 
 def identity(file: str | Path | int) -> object:
-    """The same for one file under any of its names, links, letter cases and descriptors."""
+    """A value that is equal for one file under all its names, links and descriptors."""
     try:
         status = os.stat(file)
     except OSError:
@@ -145,7 +148,10 @@ def identity(file: str | Path | int) -> object:
 
 
 def first_source(path: str | Path) -> str | None:
-    """Of the records in a file: "" if there are none, and None if it holds anything else."""
+    """The `source` of the first record in a file that `extract` may have written.
+
+    It is "" if the file is absent or has no records, and None if it holds anything else.
+    """
     if not os.path.isfile(path):
         return None if os.path.exists(path) else ""
     with open(path, encoding="utf-8", errors="replace", newline="") as file:
@@ -171,7 +177,7 @@ def _first_source_of_workbook(path: Path) -> str | None:
 
 
 def holds_records_of(path: str | Path, inputs: Sequence[str]) -> bool:
-    """Whether a file is what an earlier run over these inputs wrote, and so no document."""
+    """Whether a file is the output of an earlier run over these inputs, and so may be replaced."""
     source = first_source(path)
     if not source:
         return source is not None

@@ -9,7 +9,11 @@ from dripstone.errors import DripstoneError
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """It has a `path`, a `text`, an `error` or a reason to be `passed_over`."""
+    """Exactly one of `path`, `text`, `error` and `passed_over` says what to do with it.
+
+    A file has a `path` and a row has a `text`. An input that could not be read has an `error`, and
+    one that is skipped has the reason in `passed_over`.
+    """
 
     source: str
     """Its name in the output and in messages."""
@@ -18,6 +22,6 @@ class Document:
     error: DripstoneError | None = None
     passed_over: str | None = None
     cells: Mapping[str, Any] = field(default_factory=dict)
-    """A row's own columns."""
+    """For a row of a table, all its cells by their columns' names."""
     is_delimited: bool = False
     """Whether the cells come from CSV or the like."""

@@ -52,7 +52,7 @@ def dry_run(job: Job) -> Exit:
 
 
 def _calls(job: Job, source: Source) -> list[Usage]:
-    """One for each part."""
+    """The estimated usage of each call that this source would need: one for each part."""
     if any(page.scan for page in source.pages):  # OCR is slow, and loads a model of its own
         texts = (_SCAN_TEXT if page.scan else page.text for page in source.pages)
         source = Source(text=PAGE_BREAK.join(texts), part_size=source.part_size)

@@ -61,11 +61,12 @@ def exit_for(error: BaseException) -> Exit:
 
 
 def exit_after(done: int, unreadable: int) -> Exit:
-    """For a command that only reads its documents."""
+    """The exit code of `read` or a dry run, from how many documents could and could not be read."""
     return Exit.FILE if not done else Exit.SOME_FAILED if unreadable else Exit.OK
 
 
 def explain(error: Exception) -> str:
+    """The message for an error, with flags such as --max-iter for the library's option names."""
     if isinstance(error, errors.DripstoneError):
         text = errors.joined(error.cause, error.remedy_with(_FLAGS))
     elif isinstance(error, OSError):
@@ -76,7 +77,7 @@ def explain(error: Exception) -> str:
 
 
 def without_name(source: str, message: str) -> str:
-    """A Source's errors begin with its name, and other errors do not."""
+    """The message without the source's name before it, for a caller that adds the name itself."""
     return re.sub(f"^{re.escape(printable(source))}[:,] ", "", message)
 
 
@@ -88,7 +89,7 @@ def may_be_temporary(error: BaseException) -> bool:
 
 
 def printable(text: str) -> str:
-    """Text from a file or a model must not be able to drive the terminal."""
+    """The text without control characters, so that a file or a model cannot drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text)
 
 

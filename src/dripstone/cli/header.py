@@ -16,14 +16,18 @@ class NoSuchColumn(FileError):
 
 
 class Header(NamedTuple):
+    """A row that may be the header, with what is needed to weigh it against others."""
+
     row: int
     """Counting from 1, as a spreadsheet does."""
     delimiter: str
     cells: list[str]
     place: int
-    """Of the first column that was asked for."""
+    """The index of the cell that names the first column that was asked for."""
     widest_below: int
+    """The most cells that a row below it has."""
     after_gap: bool
+    """Whether the row above it is blank."""
 
     @property
     def width(self) -> int:
@@ -37,7 +41,12 @@ class Header(NamedTuple):
 def find_header(
     readings: dict[str, list[list[str]]], columns: Sequence[str], stated: int | None
 ) -> Header:
-    """`readings` has the first rows as each possible delimiter splits them, the likeliest first."""
+    """The row that names all the `columns`. `stated` is its number, if --header-row gave one.
+
+    `readings` has the first rows as each possible delimiter splits them, the likeliest first. Of
+    several such rows, the top one is taken that is not a title or a legend. If a later one could be
+    the header too, this raises rather than guesses.
+    """
     wanted = [*map(_folded, columns)]
     found: dict[int, Header] = {}
     for delimiter, rows in readings.items():
@@ -76,7 +85,7 @@ def find_header(
 
 
 def first_row(readings: dict[str, list[list[str]]]) -> Header:
-    """The first that is not blank, split by the delimiter that gives it the most cells."""
+    """The first row that is not blank, split by the delimiter that gives it the most cells."""
     firsts = (
         next(
             Header(at, each, row, 0, 0, False)
@@ -92,12 +101,16 @@ def first_row(readings: dict[str, list[list[str]]]) -> Header:
 
 
 def _is_note(upper: Header, lower: Header) -> bool:
-    """A title is narrower than its table. A legend has a label, and then the table's names."""
+    """Whether the upper row is only a title or a legend for a table that the lower one heads.
+
+    A title is narrower than its table. A legend has a label, and then the table's names.
+    """
     is_title = min(lower.width, lower.widest_below) > upper.width
     return is_title or (len(lower.names) > 1 and lower.names < upper.names)
 
 
 def place_of(column: str, cells: Sequence[str]) -> int:
+    """The index of a column. Case and spacing are ignored, unless that makes two of them match."""
     places = [at for at, name in enumerate(cells) if _folded(name) == _folded(column)]
     places = [at for at in places if cells[at].strip() == column] or places
     if len(places) > 1:

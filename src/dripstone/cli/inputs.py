@@ -66,6 +66,8 @@ def _unreadable(file: Document, error: OSError) -> Document:
 
 @dataclass(frozen=True)
 class Loader:
+    """Reads documents with the command's options for input."""
+
     encoding: str | None
     skip_scanned_pages: bool = False
     checked: bool = True
@@ -75,6 +77,7 @@ class Loader:
     """A lone document must have every page that is named. One of many gives those that it has."""
 
     def rows(self, table: Document, reader: TableReader) -> Iterator[Document]:
+        """Each row of a table as a document. A failure is given as a document with an error."""
         if table.path is None or table.passed_over:
             yield table
             return
@@ -95,7 +98,7 @@ class Loader:
             yield _unreadable(table, error)
 
     def source(self, document: Document) -> Source:
-        """Raises the document's error, if it has one."""
+        """The document as a `Source`, with only the selected pages. Raises if it cannot be read."""
         name, path = document.source, document.path
         if document.error:
             raise document.error

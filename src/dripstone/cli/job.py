@@ -34,11 +34,14 @@ _WRITERS = {"json": JsonWriter, "jsonl": Writer, "csv": CsvWriter, "tsv": TsvWri
 
 
 class Job:
+    """Built before any call, so that a wrong option or an unsafe output costs nothing."""
+
     def __init__(self, arguments: Namespace) -> None:
         self.arguments = arguments
         self.inputs: list[str] = arguments.inputs or [STDIN]
         is_alone = len(self.inputs) == 1 and not (arguments.column or os.path.isdir(self.inputs[0]))
         self.is_single = is_alone and not arguments.journal
+        """Whether it runs as one stream (`one`), and not as a batch (`many`)."""
         self.is_local = arguments.model.startswith("local/")
         self.terminal = _terminal()
         self.budgets = {name: getattr(arguments, name) for name in ("max_total_tokens", "max_cost")}
@@ -105,7 +108,10 @@ class Job:
         return _ENDINGS.get(ending, "json")
 
     def _files(self) -> list[Document]:
-        """The files to read: those that were named or found, but for the command's own."""
+        """The files to read, without the command's own schema, journal and outputs.
+
+        Raises if an output would replace a file that is not the output of an earlier run.
+        """
         name, partial = self.arguments.journal, self.destination.partial
         missing = self.destination.missing
         journal = {identity(name + end) for end in ("", "-wal", "-shm") if name}
@@ -151,12 +157,13 @@ class Job:
         return [f"Extract {what} from this document.", content]
 
     def part_size(self, conversation: Conversation) -> int | None:
-        """None unless the document is to be split before any call is made."""
+        """The size of a part if the document is split from the start, and otherwise None."""
         gate = with_shared_pace(self.prepared, self.options).gate
         assert gate is not None
         return part_size(self.prepared, conversation, gate.width, self.options.many)
 
     def keep(self, file: IO[str], complete: bool) -> None:
+        """Put the records under their final name, and remove an earlier run's partial output."""
         target, partial = self.destination.keep(file, complete), self.destination.partial
         if target and not complete:
             say(f"{self.arguments.output} was not written. The accepted records are in {target}.")

@@ -31,6 +31,7 @@ _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+|(\.[0-9]+)?[eE][+-]?[0-9]{1,
 
 
 def load_json_schema(source: str) -> Any:
+    """A type for `output_model`, from a file's path or from the JSON itself."""
     try:
         text = source if source.startswith("{") else decode(Path(source).read_bytes())
         schema = json.loads(text)
@@ -65,7 +66,11 @@ def load_json_schema(source: str) -> Any:
 
 
 def _tidied(value: Json, shape: Shape | None, read_text: bool) -> Json:
-    """As for any type: a key that nothing declares goes, 7.0 is an integer, and "7" may be too."""
+    """The value with the leniency that Pydantic gives to any other type.
+
+    A key that nothing declares is dropped, and 7.0 becomes 7 where an integer is wanted. With
+    `read_text`, so does "7".
+    """
     if shape is None:
         return value
     if type(value) is list:

@@ -22,7 +22,7 @@ _MOST_ITEMS = 200  # of one list in a preview. Each takes a line, so more would 
 
 
 class View:
-    """It is drawn on a timer, so a preview is read only when it is about to be seen."""
+    """The answer so far, as Rich draws it. That is on a timer, so most previews are never read."""
 
     def __init__(self, console: Console, stream: Stream[Any, Any]) -> None:
         assert stream._output_type is not None  # the command always has a schema
@@ -33,7 +33,7 @@ class View:
 
     @property
     def pages(self) -> tuple[float, int] | None:
-        """None unless the source has been split."""
+        """How many pages are done, and how many there are. None unless the source is split."""
         return getattr(self._run, "pages", None)
 
     def __rich__(self) -> RenderableType:
@@ -64,7 +64,8 @@ def watch(stream: Stream[Any, Any], console: Console, is_split: bool = False) ->
                 case Reset(reason=reason):
                     view.preview, view.items = None, []
                     view.status = _STATUSES.get(reason.kind, view.status)
-            # No sooner, as a download may be drawing its own bar. But a whole part is slow to come.
+            # Drawing waits for the first output, since a model's download may be drawing its own
+            # bar. A split source starts at once, as its first part is slow to come.
             if isinstance(event, Delta) or is_split or view.pages:
                 live.start(refresh=True)
     finally:
@@ -72,7 +73,7 @@ def watch(stream: Stream[Any, Any], console: Console, is_split: bool = False) ->
 
 
 def _ending(value: Any) -> Any:
-    """Without the start of each long list, so that drawing takes no longer as the answer grows."""
+    """A preview with only the end of each long list, so that drawing does not slow as it grows."""
     if isinstance(value, dict):
         return {key: _ending(each) for key, each in value.items()}
     return [*map(_ending, value[-_MOST_ITEMS:])] if isinstance(value, list) else value

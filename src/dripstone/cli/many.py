@@ -53,6 +53,7 @@ class ManyDocuments:
             raise
 
     def _extract(self) -> None:
+        """Run the batch. If it ends early, leave valid output and list what was not reached."""
         try:
             self._run_batch()
         except BaseException as error:
@@ -79,6 +80,7 @@ class ManyDocuments:
                 missing.save()
 
     def _conclude(self) -> Exit:
+        """After a batch that ran to its end: sum up, keep the output, and choose the exit code."""
         job, done, failed = self._job, self._progress.done, self._progress.failed
         say(f"{done - failed} of {done} documents done, {spent(self._progress.usage)}.")
         job.missing.summarise()

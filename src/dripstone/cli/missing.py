@@ -18,6 +18,8 @@ _NAMED_IN_SUMMARY = 10
 
 
 class Missing:
+    """Collects the inputs without records, each with a status and a reason."""
+
     def __init__(self, destination: Destination) -> None:
         self._destination = destination
         self._entries: list[tuple[str, Status, str]] = []
@@ -35,7 +37,7 @@ class Missing:
             say(f"{len(sources)} {status}: {', '.join(sources[:_NAMED_IN_SUMMARY])}{more}")
 
     def save(self) -> None:
-        """With nothing to list, it removes the list of an earlier run."""
+        """Write the list beside the output. With nothing to list, remove an earlier run's."""
         path = self._destination.missing
         if path is None or (os.path.lexists(path) and not is_missing_list(path)):
             return

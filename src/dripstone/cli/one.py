@@ -104,6 +104,7 @@ class OneDocument:
 
     @property
     def _own(self) -> CommandJournal | None:
+        """The command's journal, if this run has come to use it."""
         return self._run.own if self._run and self._run.has_journal else None
 
     def run(self) -> Exit:
@@ -144,6 +145,7 @@ class OneDocument:
         return records
 
     def _keep_items_of(self, error: DripstoneError) -> None:
+        """When a split run fails, write the items of its finished parts as a partial output."""
         job, count = self._job, len(error.items)
         error.add_note(f"The finished parts have {count:,} valid item{'s' * (count != 1)}.")
         # Without --many they belong inside a record, and that was never made.

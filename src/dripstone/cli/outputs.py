@@ -22,7 +22,7 @@ _NUMBER = re.compile(
 
 
 class Writer:
-    """JSON Lines, as the records come."""
+    """Writes JSON Lines as the records come, and is the base of the other formats."""
 
     def __init__(self, file: IO[str], columns: Columns) -> None:
         self.file, self.columns = file, columns
@@ -60,7 +60,7 @@ class JsonWriter(Writer):
 
 
 class TableWriter(Writer):
-    """Records wait on disk until the end, since a schema may allow keys that it does not name."""
+    """Holds records on disk until `close`, since a late one may add a column to the header."""
 
     def __init__(self, file: IO[str], columns: Columns) -> None:
         super().__init__(file, columns)
@@ -115,6 +115,7 @@ class TsvWriter(CsvWriter):
 
 
 def csv_cell(value: Any) -> str:
+    """A value as a cell's text. An apostrophe keeps a spreadsheet from running it as a formula."""
     if not isinstance(value, str):
         return "" if value is None else as_json_text(value)
     return f"'{value}" if _FORMULA(value) and not _NUMBER(value) else value

@@ -28,7 +28,7 @@ class PageRanges:
 
     @property
     def highest(self) -> int:
-        """Of the pages that are named."""
+        """The highest page number that is written out. For `10-` that is 10."""
         return max(last or first for first, last in self.ranges)
 
     def __contains__(self, number: int) -> bool:

@@ -8,12 +8,16 @@ from dripstone.attempts import Path, dotted
 from dripstone.readers.quotations import Spans, quotation
 
 PARTS = ("text", "page", "derived")
-"""Of a quotation, those that a table shows."""
+"""The keys of a quotation that get a column in a table."""
 
 
 @dataclass
 class Quotes:
-    """A tree like the record's own. Unlike a `Span`, it does not keep its document in memory."""
+    """A record's quotations, in a tree of the same form as the record.
+
+    A plain value has its quotation in `own`, and a container has its members' in `inner`. Unlike a
+    `Span`, this does not keep the document in memory while records wait to be written.
+    """
 
     own: dict[str, Any] | None = None
     inner: dict[Any, "Quotes"] = field(default_factory=dict)
@@ -45,7 +49,7 @@ class Quotes:
             yield from each._all((*path, step))
 
     def cells(self) -> list[Any]:
-        """One for each of `PARTS`. A nested value's cell is JSON, and so are these."""
+        """A cell for each of `PARTS`. For a nested value, each is an object keyed by path."""
         if self.own:
             return [self.own[part] for part in PARTS]
         nested = self.by_path()
@@ -53,6 +57,9 @@ class Quotes:
 
 
 def with_quote_columns(names: Iterable[str], prefix: str | None) -> list[str]:
-    """Each name, followed by those of its quotation unless there is no `prefix`."""
+    """The names, each followed by its quotation's columns, as `evidence.total.page`.
+
+    With no `prefix`, none is added.
+    """
     parts = PARTS if prefix else ()
     return [each for n in names for each in (n, *(f"{prefix}.{n}.{part}" for part in parts))]

@@ -14,7 +14,10 @@ Rows = list[dict[str, Any]]
 
 
 def read_records(path: str, loader: Loader, keys: Sequence[str]) -> Rows:
-    """A row that cannot be read is an error, since a score without it would mislead."""
+    """A file's records. A bad row raises, since a score without it would mislead.
+
+    `keys` are columns that may name a document, and help to find the header.
+    """
     sheets: dict[str, Rows] = {}
     for row in loader.rows(Document(path, path), TableReader((), None, False, keys)):
         if isinstance(row.error, EmptyTable):
@@ -61,4 +64,5 @@ def _nested(sheets: dict[str, Rows], title: str) -> Rows:
 
 
 def _column(rows: Rows, at: int) -> str:
+    """The name of the column at this index, or "" if there is none."""
     return "".join([*rows[0]][at : at + 1])

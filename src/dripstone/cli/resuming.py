@@ -22,7 +22,10 @@ from dripstone.providers.vendors import VENDORS
 
 
 class CommandJournal:
-    """One for each command. It is deleted once all of that command's records are safe."""
+    """The journal of a command that names none. It is deleted once the output is safe on disk.
+
+    Its file is `QUESTION-COMMAND.journal`, from two digests. Relatives share the first.
+    """
 
     def __init__(self, arguments: Namespace, inputs: list[str]) -> None:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "dripstone")
@@ -71,7 +74,8 @@ class CommandJournal:
                     other.backup(own)
 
     def delete(self, documents: int) -> None:
-        """`documents` is how many the output covers. Each has one result here."""
+        """Delete it, and any relative that it has made useless. `documents` is how many were
+        written."""
         for relative in self._relatives:
             with suppress(sqlite3.Error):
                 if self._supersedes(relative, documents):
@@ -79,12 +83,13 @@ class CommandJournal:
         _unlink(self.path)
 
     def delete_if_empty(self) -> bool:
+        """Returns whether it was empty."""
         if is_empty := not _has_row(self.path, "SELECT 1 FROM results", if_unreadable=True):
             _unlink(self.path)
         return is_empty
 
     def _supersedes(self, relative: Path, documents: int) -> bool:
-        """Whether all its results are here, and all that are here have reached the output."""
+        """Whether all its results are in this journal, and all of those reached the output."""
         with _opened(self.path) as own:
             own.execute("ATTACH ? AS relative", [_uri(relative)])
             own.create_function("parts_key", 2, parts_key)
@@ -107,7 +112,7 @@ def how_to_go_on(finished: str, journal: Path, rerun_may_help: bool) -> str:
 
 
 def holds_parts(journal: Path) -> bool:
-    """Whether it has calls of an unfinished document. Only their records have a label."""
+    """Whether a journal has finished parts of an unfinished document. Only those have a label."""
     labelled = "json_valid(record) AND json_extract(record, '$.label') IS NOT NULL"
     return _has_row(journal, f"SELECT 1 FROM results WHERE {labelled}", if_unreadable=False)
 
@@ -125,7 +130,7 @@ def _digest(identity: object) -> str:
 
 
 def _uri(path: Path) -> str:
-    """Unlike a plain name, this does not make a new file if another run has just deleted it."""
+    """A URI with which SQLite does not create the file, in case another run just deleted it."""
     return f"{path.absolute().as_uri()}?mode=rw"
 
 

@@ -50,6 +50,8 @@ def combined(keyword: str, nodes: list[Any]) -> Any:
 
 
 class Merger:
+    """Merges the nodes of one schema file, following its references."""
+
     def __init__(self, root: Node) -> None:
         """Each `$ref` in `root` is changed into a key of `targets`, and `x-evidence` into MARK."""
         self.targets: dict[str, Any] = {}
@@ -100,6 +102,7 @@ class Merger:
         return self._with_branches(merged, within)
 
     def _both(self, part: Node, own: Node, within: tuple[str, ...]) -> Node:
+        """One node for a value that must match both of these, as under `allOf`."""
         both = part | own
         theirs, ours = part.get("properties", {}), own.get("properties", {})
         if theirs or ours:
@@ -121,6 +124,7 @@ class Merger:
         return both
 
     def _with_branches(self, node: Node, within: tuple[str, ...]) -> Node:
+        """The node with what its `anyOf`, `oneOf` and conditions declare about its members."""
         arms = [
             self.merged(each, within) for key in ("anyOf", "oneOf") for each in node.get(key, ())
         ]
@@ -137,7 +141,11 @@ class Merger:
         return _with_properties_of(branches, node)
 
     def _union(self, node: Node, arms: list[Node]) -> Node:
-        """Objects that one value may match at once become one object, so that it can be written."""
+        """Merge the object arms of an `anyOf` into one object, if a value may match several at
+        once.
+
+        Held to a single arm, the model could not write the keys of two.
+        """
         objects = [arm for arm in arms if kind_of(arm) == "object" and "properties" in arm]
         is_closed = all(arm.get("additionalProperties") is False for arm in objects)
         if "oneOf" in node or len(objects) < 2 or is_closed or _are_tagged(objects):

@@ -56,6 +56,8 @@ class _Exact(Decimal):
 
 
 class Rules:
+    """The file's own validator, made to compare numbers as exact decimals and not as floats."""
+
     def __init__(self, text: str) -> None:
         """Raises `jsonschema.SchemaError`."""
         plain, schema = json.loads(text), json.loads(text, parse_float=_Exact)
@@ -94,7 +96,7 @@ def _exact(value: Json) -> Any:
 
 
 def _multiple_of(validator: Any, step: Any, value: Any, _: Any) -> Iterator[Exception]:
-    """In whole numbers, since a Decimal's `%` gives up past 28 digits."""
+    """The `multipleOf` rule, worked in integers, since a Decimal's `%` gives up past 28 digits."""
     if not validator.is_type(value, "number"):
         return
     (digits, power), (divisor, step_power) = _digits_and_power(value), _digits_and_power(step)
@@ -112,6 +114,11 @@ def _digits_and_power(number: Any) -> tuple[int, int]:
 
 
 def _problems(error: Any) -> list[Problem]:
+    """A `jsonschema` error as problems at the values to correct.
+
+    A missing key is reported at that key. A failed union is reported by what its likely arms all
+    object to, or else as a choice between their errors.
+    """
     path: Path = tuple(error.absolute_path)
     rule, value = error.validator_value, error.instance
     if error.validator in ("required", "dependentRequired", "dependencies") and rule is not True:

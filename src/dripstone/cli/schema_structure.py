@@ -42,6 +42,8 @@ def structure_of(schema: Node) -> tuple[Any, list[Any]]:
 
 
 class _Builder:
+    """Turns schema nodes into core schemas. A `$ref` or a cycle becomes a named definition."""
+
     def __init__(self, merger: Merger) -> None:
         self._merger = merger
         self._names: dict[str, str] = {}
@@ -134,7 +136,10 @@ class _Builder:
 
 
 def _with_rules_told(node: Node, built: Any) -> Any:
-    """The model is told the rules too, but for those that refer to other parts of the file."""
+    """The core schema with the node's rules, such as `minimum`, in the schema that the model sees.
+
+    Rules that refer to other parts of the file are left out, since those parts are not sent.
+    """
     told = {
         key: _unmarked(value)
         for key, value in node.items()
@@ -160,7 +165,7 @@ def _with_rules_told(node: Node, built: Any) -> Any:
 
 
 def _unmarked(value: Any) -> Any:
-    """A rule such as `then` holds schemas of its own, whose marks are not for the model either."""
+    """A rule without the evidence marks in any schemas that it holds, as `then` does."""
     if type(value) is dict:
         return {key: _unmarked(each) for key, each in value.items() if key != MARK}
     return [*map(_unmarked, value)] if type(value) is list else value

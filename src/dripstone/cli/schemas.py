@@ -30,6 +30,7 @@ _IMPORT = re.compile(r"([\w.]+|.+\.py):([A-Za-z_][\w.]*)").fullmatch
 
 
 def load_schema(text: str) -> Any:
+    """The type for a JSON Schema, for `module:Class`, or for shorthand such as `name, age int`."""
     text = text.strip()
     if re.fullmatch(r"\S+\.py|[\w.]+\.[A-Z][a-z]\w*", text):
         raise ConfigurationError(
@@ -112,6 +113,7 @@ def _is_type(description: str) -> bool:
 
 
 def _type(text: str, entry: str) -> Any:
+    """The type that shorthand such as `int[]?` names. `entry` is the whole field, for errors."""
     if text.endswith("?"):
         return _type(text[:-1] or "str", entry) | None
     if listed := re.fullmatch(r"(.+)\[\]|list\[(.+)\]", text):

@@ -38,6 +38,8 @@ class EmptyTable(FileError):
 
 @dataclass(frozen=True)
 class TableReader:
+    """Makes a document of each row, whose text is that of the cells under `columns`."""
+
     columns: Sequence[str]
     header_row: int | None
     trust_quotes: bool
@@ -45,7 +47,8 @@ class TableReader:
     """With no `columns`, the header is the row that names one of these, or else the first row."""
 
     def documents(self, file: File) -> Iterator[Document]:
-        """A bad row or sheet is a document with an error. For a bad file, it is raised."""
+        """Raises if the file cannot be read. A bad row or sheet is given as a document with an
+        error."""
         if (sheets := sheets_of(file)) is not None:
             return self._workbook(file.name, sheets)
         text = decode(file.data, file.encoding, file.note)
@@ -164,7 +167,7 @@ class TableReader:
 
 
 def sheets_of(file: File) -> dict[str, list[list[str]]] | None:
-    """None if the file is text."""
+    """A workbook's rows by the names of their sheets, or None if the file is text."""
     try:
         kind = format_of(file.data, file.name)
         if kind in ("text", "html", "mail"):  # a table's first cell may resemble markup
@@ -198,7 +201,7 @@ def _text(value: object) -> str:
 
 
 def _names(header: list[str], rows: Iterable[list[str]]) -> dict[int, str]:
-    """A name of its own for each column, by place. One with neither name nor data is left out."""
+    """A unique name for each column, by its index. One with neither name nor data is left out."""
     names: dict[str, int] = {}
     given = [cell.strip() for cell in header]
     for at, name in enumerate(given):

@@ -32,6 +32,8 @@ Keys: TypeAlias = tuple[str, ...]
 
 @dataclass
 class Sheet:
+    """The rows of one sheet, and a further sheet for each list that they hold."""
+
     columns: dict[Keys, None] = field(default_factory=dict)
     rows: list[tuple[str, int, dict[Keys, Any], Quotes]] = field(default_factory=list)
     """The source, the parent's number, the cells and their quotations."""
@@ -64,6 +66,7 @@ class Sheet:
         return cls({keys: None for keys, _, shape in _flattened({}, shapes) if not item_of(shape)})
 
     def with_descendants(self, keys: Keys = ()) -> Iterator[tuple[Keys, "Sheet"]]:
+        """This sheet and all those under it, each with the keys that lead to its list."""
         yield keys, self
         for further, sheet in self.lists.items():
             yield from sheet.with_descendants(keys + further)
@@ -140,6 +143,10 @@ class WorkbookWriter(TableWriter):
 def _flattened(
     values: Mapping[str, Any], shapes: Mapping[str, Shape], above: tuple[Shape, ...] = ()
 ) -> Iterator[tuple[Keys, Any, Shape]]:
+    """The values of nested objects, each with its keys and its shape. Lists are left whole.
+
+    A null object gives its fields as nulls, unless its type is recursive and so is already `above`.
+    """
     for key in {**shapes, **values}:
         value, shape = values.get(key), shapes.get(key, ANYTHING)
         inner = fields_of(shape)
@@ -155,7 +162,7 @@ def _columns_of(item: Shape) -> Mapping[str, Shape]:
 
 
 def _typed(value: Any, shape: Shape) -> Any:
-    """JSON has decimals and dates as text, and only the schema tells them from real text."""
+    """The value as a decimal or a date if the schema says that it is one. JSON has both as text."""
     if isinstance(value, str) and not any(
         each.takes_text and not each.rewritten for each in shape.choices
     ):
@@ -167,7 +174,7 @@ def _typed(value: Any, shape: Shape) -> Any:
 
 
 def _number_format(number: float | Decimal) -> str | None:
-    """One that shows every digit. None if Excel would round the number."""
+    """An Excel format that shows every digit, or None if Excel would round the number."""
     _, digits, exponent = Decimal(str(number)).as_tuple()
     if not isinstance(exponent, int) or len(digits) + max(exponent, 0) > MAX_DIGITS:
         return None
@@ -177,6 +184,7 @@ def _number_format(number: float | Decimal) -> str | None:
 
 
 def _title(name: str, taken: list[str]) -> str:
+    """A name that Excel allows for a sheet, and that is not taken."""
     name = re.sub(r"[\[\]:*?/\\'\x00-\x1f]", "_", name)
     title, number = name[-MAX_TITLE_LENGTH:], 1
     while title != unused_name(title, [*taken, "History"]):  # Excel keeps that name for itself

@@ -1,8 +1,10 @@
-"""Completes an answer whose JSON broke, from a later reply that gives it again.
+"""Completes an answer whose JSON broke off, from a later reply that gives it again.
 
-What had closed before the break is kept, and the reply supplies the rest. A reply that does not
-repeat that beginning may be only a continuation or a part, and nothing then says that it holds all
-that followed the break. So each of its `departures` has to be explained by an error.
+The values that had closed before the break are kept, and the reply supplies the rest. That is safe
+only if the reply really is the whole answer. One that does not repeat the beginning may be a
+continuation or an excerpt, with items missing after the break that nobody would notice. So every
+difference from the beginning is noted in `departures`, and the corrector accepts the completed
+answer only if a validation error at that place explains why the model changed it.
 """
 
 from dripstone.attempts import Path
@@ -16,12 +18,16 @@ class Completion:
         self.departures: list[Path] = []
         """Values of the beginning that the reply leaves out, or changes inside a list."""
         self.falls_short = False
-        """Whether it lacks even the value that was being written at the break."""
+        """Whether the reply lacks even the value that was being written at the break."""
         self.data = self._completed(beginning, reply, root, (), True)
 
     def _completed(
         self, begun: Json, given: Json, shape: Shape, path: Path, was_open: bool
     ) -> Json:
+        """`begun` is a value of the beginning, and `given` is the reply's at the same place.
+
+        `was_open` says that the break fell inside `begun`, so that the reply may add members to it.
+        """
         is_missing = given is ABSENT or is_empty(given)
         if type(begun) is Unread:
             if is_missing:
@@ -60,6 +66,7 @@ class Completion:
 
 
 def _as_written(value: Json) -> Json:
+    """The value with any unfinished part of it replaced by as much as had been written."""
     if type(value) is dict:
         return {key: _as_written(member) for key, member in value.items()}
     if type(value) is list:

@@ -1,8 +1,20 @@
-"""The one owner of a run's corrections.
+"""Decides what becomes of each reply of a run, and what to ask the model for next.
 
-The first answer that fails becomes the *draft*, and is kept for the whole run. Each later reply is
-merged into it (`merge`), and the result is judged again. The corrector also decides what to ask
-for next (`requests`). It does no I/O of its own: judging is a function that it is given.
+The loop calls `rule` with each reply. What happens depends on the draft that is held:
+
+- None: the reply is judged, which means validated and checked. If it fails, it becomes the draft.
+- A broken one, whose JSON stopped short: the reply must repeat its beginning, and completes it.
+- Any other: the reply is merged into it, and the result is judged and becomes the new draft.
+
+After a rejection the loop calls `next_request`. There are two ways to ask: a *repair* asks for only
+the wrong values, under a small schema made for them, and otherwise the whole answer is asked for
+again. Either kind of reply goes through the same merge, whichever was asked for.
+
+Two last resorts can still lead to an accepted answer. A value that is not in the source is
+withdrawn once the model has been asked about it `MOST_ASKS` times. And with `drop_invalid`, the
+list items that are still wrong after the last call are dropped.
+
+Judging may run the user's async checks, so it is passed in as a function.
 """
 
 import re
@@ -38,7 +50,8 @@ from dripstone.results import Evidence
 
 Judge: TypeAlias = Callable[[Json], Awaitable[Judgement]]
 
-MOST_ASKS = 2  # for the words that give a value
+MOST_ASKS = 2
+"""How often the model is asked to quote the source for one value, before the value is given up."""
 
 _OUTSIDE = "This stood outside the list"
 _UNCLEAR = "Your answers disagree on whether this belongs"
@@ -80,8 +93,10 @@ class Corrector:
         self._draft: Draft | None = None
         self._request: RepairRequest | None = None
         self.last_call_failed = False
-        """Whether the last reply was a correction that did not mend what it was asked to."""
-        self._repair_keys: set[str] = set()  # those asked for so far that are no keys of the answer
+        """Whether the last reply was a correction that did not fix what it was asked to."""
+        self._repair_keys: set[str] = set()
+        """The keys that repairs have asked for, such as `lines.0.qty`, which the answer itself
+        cannot have. They tell a reply to a repair from a whole answer."""
 
     @property
     def kept(self) -> Json:
@@ -143,7 +158,7 @@ class Corrector:
         return self._request
 
     def smaller_request(self) -> RepairRequest | None:
-        """In place of one that was too long for the model, if it asked for several values."""
+        """A repair of half as many values, after one that was too long. None if it had only one."""
         sites = [*self._request.sites.values()] if self._request else []
         if len(sites) < 2:
             return None
@@ -161,6 +176,7 @@ class Corrector:
         return self._keep_as_draft(replace(judgement, data=data), doubts, ())
 
     async def _after_a_break(self, draft: Draft, reply: Json, judge: Judge) -> Ruling:
+        """Complete a broken draft from a reply, unless that differs from it for no known reason."""
         self.last_call_failed = True
         completion = Completion(draft.data, self._interpreted(draft, reply), self._shape)
         if completion.falls_short:
@@ -182,6 +198,11 @@ class Corrector:
         return ruling
 
     async def _merge_reply(self, draft: Draft, reply: Json, judge: Judge) -> Ruling:
+        """Merge a reply into the draft and judge the result.
+
+        The merge is discarded if it gave up good values and cured nothing, or if it would move a
+        doubt that the model has not answered to another index.
+        """
         merge = self._merge(draft, self._interpreted(draft, reply))
         data, withdrawals = without_settled_strays(draft.strays, merge)
         judgement = await judge(data)
@@ -205,7 +226,12 @@ class Corrector:
         return replace(ruling, unmendable=tuple(p for p in stuck if not wider[p]))
 
     def _widened(self, problem: Problem, data: Json, is_stuck: bool) -> Problem | None:
-        """The same error about the object around it, if that may be what is really wrong."""
+        """An error on the object around a value that could not be fixed, so that it may all change.
+
+        That helps if a validator compares the value with its siblings, one of which may be the
+        wrong one. If the value `is_stuck` (the source has none), it helps if the object is optional
+        or may be of another kind. Otherwise this is None.
+        """
         path, root = problem.path, self._shape
         site, parent = site_at(path, data, root), site_at(path[:-1], data, root)
         if not (path and site and parent) or type(parent.before) is not dict:
@@ -219,13 +245,17 @@ class Corrector:
         return None
 
     def _would_renumber(self, draft: Draft, merge: Merge, doubts: dict[Path, str]) -> bool:
-        """Whether an open question would be asked again under another index, which misleads."""
+        """Whether an unanswered doubt would be asked again under another index.
+
+        The model still sees the earlier question, and would answer for the wrong item.
+        """
         asked = [site.path for site in self._request.sites.values()] if self._request else []
         unanswered = (path for path in asked if path in draft.doubts and path not in merge.answered)
         return any(path != merge.moved(path) and merge.moved(path) in doubts for path in unanswered)
 
     def _interpreted(self, draft: Draft, reply: Json) -> Json:
-        """The reply conformed, as `Edits` if it has the form that a repair asked for."""
+        """The reply in a form that can be merged: `Edits` if it answers a repair, and otherwise the
+        whole answer, conformed to the type."""
         sites = self._request.sites if self._request else {}
         keys = reply.keys() if type(reply) is dict else set()
         answered = [(site, reply[key]) for key, site in sites.items() if key in keys]
@@ -249,6 +279,7 @@ class Corrector:
         return Conformer(self._parsing, intercepted=site.intercepted).conform(value, site.shape)
 
     def _edits(self, draft: Draft, values: dict[Path, Json]) -> Json:
+        """Values by their paths as `Edits`, with the items marked that the model made up."""
         if () in values:  # the answer is one plain value
             return None if values[()] is WITHDRAW and self._shape.takes_null else values[()]
         edits = Edits.of(values)
@@ -257,13 +288,17 @@ class Corrector:
         return edits
 
     def _merge(self, draft: Draft, reply: Json) -> Merge:
+        """Merge cautiously. If that changes nothing, take the reply's order and gaps as meant."""
         merge = Merge(draft, reply, self._shape, self._drop_invalid)
         if merge.changes:
             return merge
         return Merge(draft, reply, self._shape, self._drop_invalid, literally=True)
 
     def _open_doubts(self, draft: Draft, merge: Merge, judgement: Judgement) -> dict[Path, str]:
-        """The values about which the model has to be asked, at their new places."""
+        """The values that the model must still keep or withdraw, by their paths after the merge.
+
+        Only a value that its container can do without is worth asking about.
+        """
 
         def error_around(path: Path) -> str | None:
             now = merge.moved(path) or ()
@@ -295,7 +330,11 @@ class Corrector:
     def _keep_as_draft(
         self, judgement: Judgement, doubts: dict[Path, str], repairs: tuple[Repair, ...]
     ) -> Ruling:
-        """Make this the draft. Items under a stray key join their list, until the model says no."""
+        """Make a rejected answer the draft.
+
+        List items that were written under an unknown key are moved into their list, each as a
+        doubt.
+        """
         data, problems = judgement.data, judgement.problems
         if self._output is None:  # text has no parts to keep
             self.last_call_failed = self._has_rejected
@@ -313,6 +352,7 @@ class Corrector:
     def _with_items(
         self, data: Json, path: Path, items: Sequence[Json]
     ) -> tuple[Json, dict[Path, str]]:
+        """The data with these items added to the list at `path`, and a doubt for each of them."""
         site = site_at(path, data, self._shape)
         assert site is not None
         longer = self._conformed([*site.before, *items], site)
@@ -320,7 +360,10 @@ class Corrector:
         return with_value(data, path, longer) if path else longer, doubts
 
     def _unreadable(self, answer: Answer) -> Ruling:
-        """Nothing is taken from it into a whole draft. Otherwise, what was read of it is kept."""
+        """Reject a reply that could not be read as one answer.
+
+        It never changes a whole draft. With no draft, or a broken one, what could be read is kept.
+        """
         draft = self._draft
         fault = Problem((), answer.fault or "Some items stand outside the list. Put them in it.")
         self.last_call_failed = self._has_rejected
@@ -336,7 +379,7 @@ class Corrector:
         return self._rejection(fault, *answer.problems)
 
     def _rejection(self, *first: Problem) -> Ruling:
-        """A rejection, with all that is still wrong with a whole draft."""
+        """A ruling with these problems, and then all that is still wrong with a whole draft."""
         draft, problems = self._draft, [*first]
         if draft and draft.state == "whole":
             problems += [*draft.problems, *(Problem(*doubt) for doubt in draft.doubts.items())]
@@ -346,7 +389,10 @@ class Corrector:
         )
 
     async def _without_unsupported(self, ruling: Ruling, judge: Judge, is_last: bool) -> Ruling:
-        """Withdraw the values for which the model has been asked enough, and has had no words."""
+        """Withdraw the values that are still not in the source after the model was asked enough.
+
+        The examiner may excuse one, which then stays.
+        """
         draft, enough = self._draft, 1 if is_last else MOST_ASKS
         assert draft is not None
         spent = [path for path in draft.misses if self._asks[path] >= enough]
@@ -362,6 +408,7 @@ class Corrector:
         return replace(later, repairs=(*ruling.repairs, *later.repairs))
 
     async def _without_invalid_items(self, ruling: Ruling, judge: Judge) -> Ruling:
+        """For `drop_invalid`: accept the draft without its wrong items, if it is then valid."""
         draft = self._draft
         if draft is None or draft.state != "whole" or draft.doubts:
             return ruling
@@ -380,7 +427,10 @@ class Corrector:
 
 
 def _on_plain_values(problem: Problem, data: Json) -> list[Problem]:
-    """An error about an object that holds a list, as errors about its other values."""
+    """An error about an object that holds a list, restated for each member that is not a list.
+
+    A repair of the whole object would have to repeat the list, which may be too long for that.
+    """
     value = value_in(data, problem.path)
     if (
         type(value) is not dict
@@ -393,6 +443,7 @@ def _on_plain_values(problem: Problem, data: Json) -> list[Problem]:
 
 
 def _problems_within(judgement: Judgement, places: Iterable[Path | None]) -> list[Problem]:
+    """The problems that are at one of these places, or inside one."""
     outer = set(places)
     return [p for p in judgement.problems if not outer.isdisjoint((*ancestors(p.path), p.path))]
 
@@ -418,5 +469,5 @@ def _cured_nothing(draft: Draft, merge: Merge, judgement: Judgement) -> bool:
 
 
 def _without_figures(problem: Problem) -> str:
-    """Without its figures: a sum that is still wrong is the same error, whatever it is now."""
+    """The message without its numbers: a sum that is still wrong is the same error as before."""
     return re.sub(r"[-\d.,]+", "", problem.message)

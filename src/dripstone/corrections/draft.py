@@ -30,9 +30,9 @@ class Answer:
     fault: str = ""
     """Why it is not whole. `data` is then None if nothing at all could be read."""
     outside: Sequence[Json] = ()
-    """Items that stood beside the list."""
+    """List items that the model wrote beside the list, instead of in it."""
     problems: Sequence[Problem] = ()
-    """Of the items that a list stream validated before the fault."""
+    """The errors in the items that a list stream validated before the fault."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,15 +50,17 @@ class Judgement:
 
 @dataclass(frozen=True)
 class Draft:
-    """An answer that was not accepted. All of it stays as it is, but for the `named` places."""
+    """An answer that was not accepted. A later reply may change only its `named` places."""
 
     data: Json
     problems: Sequence[Problem]
     state: State = "whole"
     strays: Sequence[Stray] = ()
+    """Values under keys that the type does not have, which wait to be placed or given up."""
     doubts: Mapping[Path, str] = field(default_factory=dict)
-    """Values that the model must keep or withdraw in so many words, each with the reason."""
+    """Values that the model must explicitly keep or withdraw, each with the reason to give it."""
     misses: Mapping[Path, Miss] = field(default_factory=dict)
+    """The values that were not found in the source."""
 
     @cached_property
     def named(self) -> set[Path]:

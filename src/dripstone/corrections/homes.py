@@ -1,4 +1,9 @@
-"""Takes strays out of a draft, once the model has put them in their place or given them up."""
+"""Takes strays out of a draft, once the model has put them in their place or given them up.
+
+A stray is a value under a key that the type does not have, such as `"totl": 9`. Its homes are the
+fields that it may have been meant for, such as `total`. It stays in the draft, where it causes an
+error each time, until a home holds its content or the model has answered for every home.
+"""
 
 from collections.abc import Sequence
 
@@ -10,7 +15,7 @@ from dripstone.parsing.values import Json, leaves, spelling
 
 
 def without_settled_strays(strays: Sequence[Stray], merge: Merge) -> tuple[Json, list[Repair]]:
-    """The merged data without those strays, and the record of each that was given up."""
+    """The merged data without the strays that are settled, and a record of each that was lost."""
     data, withdrawals = merge.data, []
     for stray in strays:
         place = merge.moved(stray.path)

@@ -1,7 +1,13 @@
-"""How a value that is not in the source is asked about, and what the answer comes to.
+"""How the model is asked about a miss: a value of its answer that was not found in the source.
 
-Asking for the value again gets the same value again. So the model is asked for the words that give
-it, which code can check and convert.
+Asked for the value again, a model gives the same value again. So it is asked for something that
+code can check, in one of three forms:
+
+- A quotation: the words of the source that give the value, and then the value.
+- With `miss.offers`: one of the dates that the source does have, or else a quotation.
+- With `miss.choice`: one of the readings of words that have several, such as 04/05/2024.
+
+Null is always allowed, and means that the source does not give the value.
 """
 
 import json
@@ -22,6 +28,7 @@ LEAD = (
 
 
 def schema_for(miss: Miss, of_value: dict[str, Any]) -> dict[str, Any]:
+    """The JSON Schema of the reply about a miss. `of_value` is the schema of the value itself."""
     if miss.choice:
         return {"enum": [*miss.choice.values, None]}
     properties = {"words": {"type": "string"}, "value": of_value}
@@ -41,6 +48,7 @@ def question_for(miss: Miss, subject: str) -> str:
 
 
 def form_for(miss: Miss, name: str) -> str:
+    """The outline of that reply, as the message shows it to the model."""
     return (
         f"<{name} or null>"
         if miss.choice or miss.offers
@@ -55,7 +63,11 @@ def is_quotation(answer: Json) -> bool:
 def values_from_answers(
     answers: list[tuple[Site, Json]], examiner: Examiner, conform: Callable[[Json, Site], Json]
 ) -> dict[Path, Json]:
-    """The value for each site that is a miss: a new one, the old one, or `WITHDRAW`."""
+    """What each miss becomes after the model's reply: a new value, the old one, or `WITHDRAW`.
+
+    Models like to fill an optional field with a neighbour's value. So such a field is withdrawn if
+    it claims words or a date that another field of the same record already has.
+    """
     values = {}
     held: dict[int, set[Place]] = {}  # for each record, the places of its other values
     days: dict[int, set[str]] = {}  # and the dates that its other fields have been given
@@ -89,7 +101,7 @@ def values_from_answers(
 
 
 def invented_items(misses: Mapping[Path, Miss], withdrawn: set[Path]) -> set[Path]:
-    """The items of which nothing is in the source, and for which the model has no words either."""
+    """The list items that have no value in the source, and whose misses were all withdrawn."""
     items = {
         path: path[: len(path) - miss.steps_from_item]
         for path, miss in misses.items()

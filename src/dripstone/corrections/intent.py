@@ -1,4 +1,8 @@
-"""Signs of what a later reply means, where its values alone would not say."""
+"""Tests that tell what a model meant by a later reply, where its values alone would not say.
+
+In each, `old` is a value of the draft, `new` is the reply's at the same place, and `wrong` has the
+paths that errors named.
+"""
 
 from collections.abc import Container
 
@@ -9,10 +13,14 @@ from dripstone.parsing.expected import is_not_data
 from dripstone.parsing.values import Json, is_empty, leaves, members, spelling
 
 WITHDRAW = {"withdraw": True}
+"""What the model writes in the place of a value to remove it, or to say that there is none."""
 
 
 def has_members(old: Json, shape: Shape) -> bool:
-    """Whether this is a container of the right kind, whose members may have passed."""
+    """Whether this is a filled container of the kind that the type wants.
+
+    If so, some of its members may be right, so it is merged member by member and not replaced.
+    """
     if type(old) not in (dict, list) or not old or not shape.takes_kind_of(old):
         return False
     container = shape.closest(old)
@@ -31,13 +39,14 @@ def may_be_another(old: dict[str, Json], new: dict[str, Json]) -> bool:
 
 
 def is_withdrawal(value: Json, shape: Shape | None) -> bool:
+    """Whether the value is `WITHDRAW`, and not data of a type that has a field of that name."""
     if type(value) is not dict or value != WITHDRAW:
         return False
     return not (shape and any(type(s) is Record and "withdraw" in s.keys for s in shape.choices))
 
 
 def without_withdrawals(value: Json, shape: Shape | None) -> Json:
-    """In a value that is new there is nothing to withdraw, and the marker is never data."""
+    """A new value with null for each `WITHDRAW` inside it, since the marker is never data."""
     if is_withdrawal(value, shape):
         return None
     container = shape and shape.closest(value)
@@ -63,7 +72,7 @@ def moved_keys(old: Json, new: Json, shape: Shape, path: Path, wrong: Container[
 
 
 def changes_arm(old: Json, new: Json, shape: Shape, path: Path, wrong: Container[Path]) -> bool:
-    """Whether the reply makes this another kind of object, with all that had passed in it."""
+    """Whether the reply makes this object another arm of its union, and keeps its good values."""
     if type(shape) is not Choice or (arm := shape.arm_for(new)) in (None, shape.arm_for(old)):
         return False
     fields = arm.by_key.items() if type(arm) is Record else ()

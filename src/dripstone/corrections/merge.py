@@ -1,20 +1,24 @@
-"""Promise 10: leaving something out never deletes it.
+"""Merges a later reply into the draft, so that leaving something out never deletes it (promise 10).
 
-A `Merge` walks the draft beside a later reply, whatever that reply's form, by these rules:
+A `Merge` walks the draft beside the reply. The reply may be a whole answer, a part of one, or the
+`Edits` of a repair. A value is *editable* if an error named it, or a container around it.
 
-1. Outside the places that an error named, the draft stays as it is.
-2. Inside them, a value that the reply gives replaces the draft's.
-3. A value that it omits, nulls or blanks is kept, and noted as `left_out`. The exception is a
-   plain value that was itself named: there, null is an answer.
-4. Only `WITHDRAW` deletes. In a container that an error was about, it removes a member. At a
-   wrong value it says that the source has no valid one, so an optional value becomes its default
-   or null, and a required one is `stuck`.
+1. A value that is not editable stays as it is, whatever the reply says.
+2. An editable value is replaced by the one that the reply gives.
+3. If the reply omits it, or gives null or a blank, it is kept and noted in `left_out`. The
+   exception is a plain value that an error named itself: there, null is the model's answer.
+4. Only `WITHDRAW` deletes. Inside a container that an error named, it removes a member. At a wrong
+   value it says that the source has no valid one, so an optional value becomes its default or null,
+   and a required one is noted in `stuck`.
 
-An object is also open to change if the reply moves its wrong value to another key, or makes it
-another arm of its union and loses nothing by that.
+An object also becomes editable if the reply moves its wrong value to another key, or makes it
+another arm of its union and loses nothing by that. Objects are matched by key. The items of a list
+are matched by their values (see `pairing`), since the model may have skipped or reordered some.
 
-A reply that changes nothing by these rules is merged again, `literally`: if all it did was to
-reorder a list or to leave something out, that may be the correction.
+If a reply changes nothing by these rules, the corrector merges it again with `literally` set: when
+all that the model did was to reorder a list or leave something out, that may be its correction.
+
+A merge only reports what it saw. The corrector judges the result, and decides what to ask about.
 """
 
 from collections.abc import Mapping, Set
@@ -33,10 +37,11 @@ _NO_VALUE: Any = object()  # a wrong value for which the source has no right one
 
 
 class Edits(dict[str | int, Any]):
-    """A repair's values by their keys and indexes in the draft, which need no pairing."""
+    """The reply to a repair, as a tree of the draft's own keys and indexes. It needs no pairing."""
 
     invented: Set[Path] = frozenset()
-    """Items of which nothing is in the source. They go if they cannot do without those values."""
+    """Items that have no value in the source. One is dropped if withdrawing those values leaves it
+    empty, or without a required field."""
 
     @classmethod
     def of(cls, values: Mapping[Path, Json]) -> "Edits":
@@ -62,21 +67,24 @@ class Merge:
         self.left_out: list[Path] = []
         """Values that the reply could have changed but did not repeat. They are kept."""
         self.unclear: list[Path] = []
-        """What was left out where the reply may have meant to put something else in its place."""
+        """Values that were left out where the reply may have meant to replace them. Each becomes a
+        doubt."""
         self.stuck: list[Path] = []
         """Required values for which the model says that the source has no valid one."""
         self.answered: set[Path] = set()
         """The places for which the reply gave a value or a withdrawal, even an unchanged one."""
         self.restated: dict[Path, Json] = {}
-        """The objects that the reply gave again, with what it gave."""
+        """The objects that the reply gave in full, each as the reply has it."""
         self.provisional: list[Path] = []
-        """Where values that had passed were removed or reordered, to cure an error around them."""
+        """Where good values were removed or reordered to cure an error around them. If the error
+        remains, the corrector discards this merge."""
         data = self._value(draft.data, reply, root, (), False)
         if data is _NO_VALUE and () in draft.misses:
             self.stuck.append(())
         self.data = draft.data if data is _REMOVED or data is _NO_VALUE else data
 
     def moved(self, path: Path) -> Path | None:
+        """Where a place of the draft is in `data`, as list items may move. None if removed."""
         steps = list(path)
         for depth, step in enumerate(path):
             if (indexes := self._new_indexes.get(path[:depth])) is not None:
@@ -88,7 +96,10 @@ class Merge:
     def _value(
         self, old: Json, new: Json, shape: Shape | None, path: Path, is_editable: bool
     ) -> Json:
-        """`is_editable` says that an error named a container around this value."""
+        """Merge one value. Returns what is to stand there, or `_REMOVED` or `_NO_VALUE`.
+
+        `is_editable` says that an error named a container around this value.
+        """
         draft = self._draft
         is_named = path in draft.named
         is_editable = is_editable or is_named
@@ -127,6 +138,7 @@ class Merge:
         return old
 
     def _withdrawn(self, old: Json, path: Path, has_members: bool) -> Json:
+        """What `WITHDRAW` means here: `_NO_VALUE` at a wrong value, and `_REMOVED` at any other."""
         draft = self._draft
         if path in draft.named and path not in draft.doubts:
             if has_members and type(old) is list and path and type(path[-1]) is str:
@@ -139,6 +151,7 @@ class Merge:
         return _REMOVED
 
     def _object(self, old: Json, new: Json, shape: Shape, path: Path, is_editable: bool) -> Json:
+        """Merge an object key by key. `new` is `Edits`, or the object as the reply gave it."""
         draft, is_whole, moved = self._draft, type(new) is dict, []
         if is_whole:
             self.restated[path] = new
@@ -160,7 +173,7 @@ class Merge:
                 self._record_withdrawal(result.pop(key), place)
                 continue
             if child is None or (is_foreign and key in old):
-                # A stray stays until it has found its home.
+                # A stray is left for `homes` to settle.
                 if is_editable and is_whole and place not in draft.stray_paths:
                     self._unknown_key(result, new, record, place)
                 continue
@@ -207,7 +220,10 @@ class Merge:
         return result
 
     def _unknown_key(self, result: Json, new: Json, record: Shape, place: Path) -> None:
-        """A key that the type has no place for follows the reply, unless a validator reads it."""
+        """Keep or drop a key that the type does not have, as the reply does.
+
+        It is never dropped if a validator sees the object first, since that may read it.
+        """
         key = place[-1]
         if key in new:
             result[key] = new[key]
@@ -219,6 +235,10 @@ class Merge:
             self.changes.append(Repair("withdrawn", place, before, None))
 
     def _list(self, old: Json, new: Json, shape: Shape, path: Path, is_editable: bool) -> Json:
+        """Merge each item with its partner in the reply, and then deal with those that have none.
+
+        Items are held by their indexes in the draft until the end, which is how `moved` is known.
+        """
         array = shape.narrow(old)
         if array is None:
             return old
@@ -260,7 +280,11 @@ class Merge:
     def _paired(
         self, old: Json, new: Json, path: Path, is_editable: bool, by_position: bool
     ) -> tuple[dict[int, int], dict[int, Json]]:
-        """The reply's index for each of the draft's, and the reply's items that may be used."""
+        """Match the items of a list: two mappings from the draft's indexes.
+
+        The first gives the partner's index in the reply. The second gives the partner itself, but
+        only where the match is so certain that values may be taken from it.
+        """
         draft = self._draft
         if type(new) is Edits:
             return {}, {int(at): value for at, value in new.items()}
@@ -281,6 +305,7 @@ class Merge:
     def _item(
         self, old: Json, new: Json, array: Shape, place: Path, is_editable: bool, is_tuple: bool
     ) -> Json:
+        """Merge one item. Returns `_REMOVED` if it is to leave the list."""
         shape = array.child(place[-1])
         first_change, first_stuck = len(self.changes), len(self.stuck)
         item = self._value(old, new, shape, place, is_editable)
@@ -312,9 +337,10 @@ class Merge:
         missing: list[int],
         extra: list[int],
     ) -> dict[int, Json]:
-        """For a list that an error was about: with the reply's new items, and less any it may drop.
+        """The items of an editable list, with those that the reply adds and without those it drops.
 
-        A new item's key is an index past the draft's end.
+        `missing` are the draft's indexes with no partner, and `extra` are the reply's. An added
+        item is given an index past the draft's end.
         """
         most = array.inner.get("max_length", len(old))
         # A shorter list counts as a withdrawal if it has the length that the error asked for,
@@ -337,8 +363,9 @@ class Merge:
             for n, at in enumerate(extra)
         }
         if missing and added:
-            # Plain values are asked for by index, and a model may answer with its own list's.
-            # Any that it is not asked for would then be left in another's place.
+            # The reply both lacks items and adds some, so it may mean to replace them. In a list of
+            # plain values every item is then asked about: the model may answer by the indexes of
+            # its own list, and an item that was not asked for would be left in another's place.
             is_plain = not any(type(item) in (dict, list) for item in items.values())
             self.unclear += [(*path, at) for at in (*(items if is_plain else missing), *added)]
         return items | added
@@ -346,6 +373,7 @@ class Merge:
     def _split(
         self, items: dict[int, Json], wrong: int, pieces: list[Json], path: Path
     ) -> dict[int, Json]:
+        """Replace one wrong item, such as "red, green", by the pieces that the reply gives."""
         if (*path, wrong) not in self._draft.named:
             return items
         self._replaced(items[wrong], pieces, (*path, wrong))
@@ -356,6 +384,7 @@ class Merge:
     def _reordered(
         self, items: dict[int, Json], pairs: dict[int, int], path: Path
     ) -> dict[int, Json]:
+        """The items in the order that the reply has them."""
         ordered = dict(sorted(items.items(), key=lambda item: pairs[item[0]]))
         if [*ordered.values()] != [*items.values()]:
             self._replaced([*items.values()], [*ordered.values()], path)

@@ -3,6 +3,9 @@
 Indexes do not tell, since a model may leave items out or reorder them. Items are known by their
 values. Where that leaves any doubt they stay unpaired, and the model is asked again: to take a
 neighbour's value would be silently wrong.
+
+Pairs are made in three passes: equal items; then items that share more values with each other
+than with any third; and last by position, if that is the only way left to line them up.
 """
 
 from bisect import bisect
@@ -18,7 +21,7 @@ MOST_HOLDERS = 50  # a value that more items share tells nothing, and would make
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """The values by which an item is known."""
+    """The plain values by which an item is recognised, each under its path within the item."""
 
     values: dict[Path, str]
     is_editable: bool
@@ -26,22 +29,25 @@ class Fingerprint:
 
     @property
     def loose(self) -> set[tuple[Path, str]]:
-        """The same without indexes, so that the order of inner lists does not matter."""
+        """The values without indexes in their paths, so that inner lists may be in any order."""
         return {
             (tuple(s for s in at if type(s) is str), value) for at, value in self.values.items()
         }
 
     def contradicts(self, other: "Fingerprint") -> bool:
+        """Whether the two have different values under one key, outside any inner list."""
         return any(
             other.values.get(at, value) != value and int not in map(type, at)
             for at, value in self.values.items()
         )
 
     def resembles(self, other: "Fingerprint") -> bool:
+        """Whether they share at least half of the values of the smaller one."""
         mine, theirs = self.loose, other.loose
         return 2 * len(mine & theirs) >= min(len(mine), len(theirs))
 
     def may_become(self, other: "Fingerprint") -> bool:
+        """Whether `other` could be this item after a correction."""
         return self.resembles(other) if self.is_editable else not self.contradicts(other)
 
 
@@ -68,9 +74,11 @@ def pair_items(
     changeable: Container[int],
     guess: bool,
 ) -> dict[int, int]:
-    """Indexes of `new` by those of `old`, whose fingerprints are `known`.
+    """For each index of `old` that has a partner, the partner's index in `new`.
 
-    With `guess`, `changeable` items that share no value with any other go by their position.
+    `known` are the fingerprints of `old` without its wrong values. The `changeable` items, which
+    have an error, may be paired by position alone. Without `guess`, that needs at least one other
+    pair to show that the two are the same list.
     """
     theirs = [*map(fingerprint, new)]
     pairs = _equal([*map(fingerprint, old)], theirs)
@@ -100,7 +108,7 @@ def sure_pairs(
 
 
 def _equal(old: list[Fingerprint], new: list[Fingerprint]) -> dict[int, int]:
-    """Of several equal items, that one is taken which keeps the order."""
+    """Pair the items whose values are all equal. Among duplicates, the order is kept."""
     pairs = {}
     if len(old) == len(new):
         pairs = {at: at for at in range(len(old)) if old[at] == new[at]}
@@ -143,5 +151,6 @@ def _likeliest(
 
 
 def _winner(scores: Counter[int]) -> int | None:
+    """The index with the highest score, or None for a tie."""
     (first, score), *second = scores.most_common(2)
     return None if second and second[0][1] == score else first

@@ -2,6 +2,10 @@
 
 Asked about "item 150", a model has to find its place again, and a small one often answers for a
 neighbour. Shown the passage, it reads the value off.
+
+The text is cut into sentences. Each of the item's values is a clue that points at the sentences
+that mention it, and a rarer value weighs more. If neighbouring items share a sentence, the search
+is repeated over clauses.
 """
 
 import re
@@ -35,7 +39,10 @@ class Passages:
         return Passages(self._text, _CLAUSE)
 
     def about(self, item: Json, before: Json, after: Json) -> str | None:
-        """The sentences on `item`, and those beside them that are not on its neighbours."""
+        """The text about `item`, with a margin that stops short of the items `before` and `after`.
+
+        None if it cannot be found for certain, or is too long to quote.
+        """
         own = self._locate(item)
         if own is None:
             return None
@@ -52,7 +59,7 @@ class Passages:
         return passage if len(passage) <= MAX_LENGTH else None
 
     def _locate(self, item: Json) -> range | None:
-        """The shortest run of sentences with the most telling values, if only one has them."""
+        """The shortest run of sentences with the greatest weight of clues. None for a tie."""
         members = item.values() if type(item) is dict else ()
         texts = (str(each).strip()[:60] for each in members if type(each) in (str, int))
         values = set(islice(filter(None, texts), MAX_CLUES))
@@ -75,6 +82,7 @@ class Passages:
         return best[0] if len(best) == 1 else None
 
     def _mentions(self, value: str) -> set[int]:
+        """The indexes of the sentences that mention a value. Empty if it is too common to help."""
         literal = re.escape(value)
         ending = r"(?!\d)" if value[-1].isdigit() else ""
         # The literal comes first, which lets the search run at the speed of `find`.

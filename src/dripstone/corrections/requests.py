@@ -31,7 +31,7 @@ _WITHDRAW_SCHEMA = {
 
 
 class RepairRequest:
-    """Asks for some values of a draft, each under a key that spells its path."""
+    """Asks for some values of a draft, each under a key that spells its path, as `lines.0.qty`."""
 
     def __init__(self, draft: Draft, sites: Sequence[Site], shapes: Shapes) -> None:
         self._data, self._doubts, self._shapes = draft.data, draft.doubts, shapes
@@ -67,7 +67,10 @@ class RepairRequest:
         return schema
 
     def _may_withdraw(self, site: Site) -> bool:
-        """So that the model is not forced to invent. A list is shortened item by item instead."""
+        """Whether to offer `WITHDRAW`, so that the model is not forced to invent a value.
+
+        It is not offered for a whole list that has items: those are withdrawn one by one.
+        """
         is_list_field = type(site.before) is list and site.before and type(site.parent) is dict
         if is_list_field and site.shape.takes_kind_of(site.before):
             return site.path in self._doubts
@@ -100,6 +103,7 @@ class RepairRequest:
         return "\n".join([*lines, f"\nReply as {{{form}}}"])
 
     def _passage(self, site: Site, passages: Passages) -> str | None:
+        """The prompt's words about the list item that holds this site, if they can be found."""
         if site.item is None:
             return None
         items, index = value_in(self._data, site.item[:-1]), int(site.item[-1])
@@ -136,6 +140,7 @@ def _question(site: Site) -> str:
 
 
 def whole_feedback(problems: Sequence[Problem]) -> str:
+    """The message that asks for the whole answer again."""
     # Only the wrong values will be taken, so they must suit the others as those stand.
     advice = " Change only what is wrong." if all(problem.path for problem in problems) else ""
     return (
@@ -152,7 +157,7 @@ def listed(problems: Sequence[Problem]) -> str:
 
 
 def _said_once(messages: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
-    """Places with their messages. A long one, such as a list of allowed values, is not repeated."""
+    """Each place with its message. A long message that has come before is only referred to."""
     first_at: dict[str, str] = {}
     for place, message in messages:
         if len(message) > LONG and first_at.setdefault(message, place) != place:
@@ -172,11 +177,12 @@ def _share_repeated(schema: dict[str, Any]) -> None:
 
 
 def _required(core: Any) -> Any:
+    """A field's core schema without its default, since a repair must give every value."""
     return core["schema"] if core["type"] == "default" else core
 
 
 def _brief(value: Json, length: int) -> str:
-    """JSON in which no one member crowds out the others."""
+    """JSON of at most this length. An object's members are each shortened, so that all show."""
     text = json.dumps(value, ensure_ascii=False)
     if len(text) > length and type(value) is dict:
         members = (f"{_brief(key, 40)}: {_brief(each, 80)}" for key, each in value.items())

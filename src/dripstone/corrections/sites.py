@@ -1,4 +1,4 @@
-"""The values that a repair asks for."""
+"""Turns errors into *sites*: the places in the draft whose values a repair asks for."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +18,7 @@ class Site:
     path: Path
     shape: Shape
     before: Json
+    """The value that the draft has there, or `ABSENT`."""
     parent: Json = None
     metadata: Any = None
     """Where Pydantic keeps the field's description."""
@@ -28,7 +29,7 @@ class Site:
     within_optional: bool = False
     """Whether that is so of it, or of anything around it."""
     intercepted: bool = False
-    """Whether a validator further out sees it first."""
+    """Whether a validator on a container around it sees the raw value first, and may change it."""
     messages: list[str] = field(default_factory=list)
     miss: Miss | None = None
     """Set if what is wrong with it is that it is not in the source."""
@@ -37,7 +38,10 @@ class Site:
 def sites_of(
     problems: Sequence[Problem], data: Json, root: Shape, misses: Mapping[Path, Miss]
 ) -> list[Site] | None:
-    """In the problems' order. None if one is about the whole answer, or cannot be placed."""
+    """The sites for these problems, in their order. An error inside a site is added to that site.
+
+    None if a repair cannot be used, as a problem is about the whole answer or has no place in it.
+    """
     sites: dict[Path, Site] = {}
     for problem in sorted(problems, key=lambda problem: len(problem.path)):
         path = problem.path
@@ -54,6 +58,7 @@ def sites_of(
 
 
 def site_at(path: Path, data: Json, root: Shape) -> Site | None:
+    """Follow a path through the data and its type together. None if either has no such place."""
     site = Site((), root, data)
     for step in path:
         parent, container = site.before, site.shape.closest(site.before)

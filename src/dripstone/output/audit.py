@@ -1,4 +1,9 @@
-"""Finds what Pydantic would accept although data is lost or misread on the way."""
+"""Finds what Pydantic would accept although data is lost or misread on the way.
+
+There are four such cases: a key that the type drops (see `strays`), an object with none of the
+type's keys, a union that takes an arm with no room for some values, and a plain value that is read
+as something else (see `misreadings`).
+"""
 
 import json
 from typing import Any
@@ -20,7 +25,11 @@ from dripstone.parsing.values import Json, is_empty, members
 
 
 class Audit:
-    """One walk over an answer beside its type. `failures` are what Pydantic found in it."""
+    """One walk over an answer beside its type.
+
+    `failures` are Pydantic's own errors. `problems` has those and the audit's, with a union's
+    errors narrowed to the arm that the value was meant for.
+    """
 
     def __init__(self, data: Json, root: Shape, context: Any, failures: list[Problem]) -> None:
         self.strays: list[Stray] = []
@@ -63,10 +72,15 @@ class Audit:
     def _inspect(
         self, value: Json, record: Any, others: list[Shape], path: Path, intercepted: bool
     ) -> bool:
-        """Note an object's strays and vacancies, and say whether it is data at all."""
+        """Note an object's unknown keys and empty fields. False if it is not data, as a schema is
+        not.
+
+        `others` are the arms of the union that it is in.
+        """
         is_data = not is_not_data(value, record.keys)
         is_foreign = value and record.keys.isdisjoint(value) and not record.takes_any_keys
-        # The answer and its items are always held to their keys. Deeper, the type has its way.
+        # The answer and its items must have some of the type's keys. A deeper object need not, if a
+        # validator may rename its keys or the type keeps extra ones.
         is_outermost = not path or (len(path) == 1 and type(path[0]) is int)
         if not is_data or (
             is_foreign and (is_outermost or not (intercepted or record.keeps_extras))
@@ -87,6 +101,7 @@ class Audit:
         return is_data
 
     def _note(self, stray: Stray) -> None:
+        """Report a stray, unless no field could have held it."""
         if not stray.homes:
             return
         self.strays.append(stray)
@@ -98,7 +113,11 @@ class Audit:
             self._found += [Problem(home, message) for home in stray.homes]
 
     def _choose(self, value: Json, union: Choice, path: Path, intercepted: bool) -> Shape | None:
-        """The choice that has a place for most of the value. Pydantic takes any that passes."""
+        """The arm of a union that keeps most of the value.
+
+        Pydantic takes any arm that passes, even one that drops values. So if the best arm fails,
+        its errors are reported, although Pydantic may have accepted the value as another.
+        """
         rivals = union.rivals(value)
         if intercepted or union.inner["type"] == "tagged-union" or not rivals:
             return union.closest(value)
@@ -152,6 +171,7 @@ def _may_pass(value: Json, shape: Shape) -> bool:
 
 
 def _moved_up_to(path: Path, problem: Problem) -> Problem:
+    """The problem as one about the container at `path`, with the inner path in its message."""
     return Problem(path, str(Problem(problem.path[len(path) :], problem.message)))
 
 

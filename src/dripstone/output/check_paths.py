@@ -1,6 +1,8 @@
-"""Paths in the validated output and paths in its JSON, which validators may set apart.
+"""Translates paths between the validated output and the JSON that the model wrote.
 
-A check's `path` is traced back to the JSON, and the paths of evidence forward to the output.
+The two differ where a field has an alias, or a validator sorts or filters a list. A check names a
+place in the output, and a repair needs it in the JSON: `path_in_data`. Evidence is found for the
+JSON, and users look it up by the output: `moves_in` and `moved`.
 """
 
 from collections import defaultdict
@@ -19,7 +21,7 @@ _MOST_RIVALS = 200  # of the items that have one value, which keeps the pairing 
 
 
 def path_in_data(path: Path, output: Any, data: Json, root: Shape) -> Path:
-    """The same place in JSON keys and indexes, as far as it can be told for certain."""
+    """A path of the output as one of the JSON. It stops short where the next step is uncertain."""
     steps: list[str | int] = []
     shape: Shape | None = root
     may_have_moved = False
@@ -72,7 +74,7 @@ def _index_in_data(
 
 
 def _origins(items: list[Any], data: list[Json]) -> list[int | None]:
-    """A validator may sort or filter a list. Each item's index in the data is told by value."""
+    """For each item of the output, its index in the JSON, found by its values. None if unsure."""
     written = [*map(_values_of, data)]
     holders = defaultdict(list)
     for at, values in enumerate(written):
@@ -128,7 +130,7 @@ def moves_in(output: Any, data: Json, shape: Shape | None, has_code: bool = Fals
 
 
 def moved(path: Path, moves: Moves) -> Path | None:
-    """None if a validator took that item out."""
+    """A path of the JSON as one of the output. None if a validator took that item out."""
     steps = []
     for step in path:
         now, moves = moves.get(step, (step, {}))

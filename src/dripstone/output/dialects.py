@@ -24,6 +24,8 @@ _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", 
 
 @dataclass(frozen=True)
 class Dialect:
+    """The part of JSON Schema that one provider accepts."""
+
     keywords: set[str]
     formats: set[str]
     bad_pattern: str = r"\(\?"
@@ -31,10 +33,12 @@ class Dialect:
     bad_literal: str = r"(?!)"
     """Matches the strings that strict mode refuses as an enum's value or a property's name."""
     closed: bool = True
-    """Strict mode has no dicts and no `Any`."""
+    """Whether its strict mode needs every key and type declared, and so has no dicts or `Any`."""
     all_required: bool = False
+    """Whether strict mode needs every property required. An optional one is then made nullable."""
     recursion: bool = True
     most: tuple[tuple[str, int], ...] = ()
+    """Strict mode's limits, by the names under which `_Rewrite.used` counts."""
 
 
 _OPENAI_LIMITS = (("properties", 5000), ("depth", 10), ("enum", 1000), ("characters", 120_000))
@@ -73,7 +77,7 @@ DIALECTS = {
 
 
 class Translator:
-    """Translates the schemas of one request, which share Anthropic's allowances."""
+    """Translates the schemas of one request together, as Anthropic's limits are on their sum."""
 
     def __init__(self, capabilities: Capabilities) -> None:
         self._dialect = DIALECTS.get(capabilities.dialect)
@@ -104,12 +108,19 @@ def nulls_omit(schema: Schema, capabilities: Capabilities) -> bool:
 
 
 def in_envelope(schema: Node, key: str) -> Node:
+    """The schema of an object that holds this value under `key`."""
     inner = {name: value for name, value in schema.items() if name != "$defs"}
     envelope = {"type": "object", "properties": {key: inner}, "required": [key]}
     return envelope | ({"$defs": schema["$defs"]} if "$defs" in schema else {})
 
 
 class _Rewrite:
+    """One schema in a dialect.
+
+    `result` is the new schema, `fits` says whether strict mode can express it, and `used` counts
+    what it takes of the dialect's limits.
+    """
+
     def __init__(self, dialect: Dialect, schema: Node, strict: bool) -> None:
         self._dialect, self._strict = dialect, strict
         self._definitions: dict[str, Node] = schema.get("$defs", {})
@@ -148,7 +159,7 @@ class _Rewrite:
         return node
 
     def _generalise(self, node: Node, notes: list[str]) -> None:
-        """Put what the dialects have no words for in terms that they do have."""
+        """Restate keywords that the dialect lacks, such as `oneOf`, in looser ones that it has."""
         if "oneOf" in node:
             node["anyOf"] = node.pop("oneOf")
         if "const" in node and "const" not in self._dialect.keywords:
@@ -172,6 +183,7 @@ class _Rewrite:
             node["propertyNames"] = resolved(node["propertyNames"], self._definitions)
 
     def _keeps(self, key: str, value: Any) -> bool:
+        """Whether the dialect accepts this keyword with this value."""
         dialect = self._dialect
         if key == "minItems" and value <= 1:
             return True
@@ -265,6 +277,7 @@ def _recursive(definitions: dict[str, Node]) -> set[str]:
 
 
 def _inline_all(schema: Node) -> Node:
+    """The schema with each `$ref` replaced by its target, except where that would never end."""
     root = json.loads(json.dumps(schema))
     definitions = root.pop("$defs", {})
     recursive = _recursive(definitions)

@@ -1,8 +1,9 @@
-"""The forms that a value may take: one for each arm of a union, and one for any other type.
+"""The forms that a value may take, for deciding what a preview may show (see `visibility`).
 
-Shapes peel off validators and serialisers and merge the arms of a union. Here those are just what
-matters, so Pydantic's core schema is read directly. A kind of schema that is not listed is taken
-to hide its value.
+A type has one form, or a union one for each arm. A form is `hidden` if the finished output might
+not show the value as the model wrote it. That depends on validators and serialisers, which `shapes`
+leaves out, so this reads Pydantic's core schema directly. A kind of schema that is not listed here
+is taken to be hidden.
 """
 
 from dataclasses import dataclass, field
@@ -122,7 +123,10 @@ def forms_of(
     hidden: bool = False,
     config: dict[str, Any] | None = None,
 ) -> list[Form]:
-    """`hidden` and `config` come from the layers around this one. `definitions` is added to."""
+    """The forms of a core schema. Definitions that it meets are added to `definitions`.
+
+    `hidden` and `config` are passed down from the schemas that wrap this one.
+    """
     if may_replace_input(core):
         return [_OPAQUE]
     definitions |= {each["ref"]: each for each in core.get("definitions", ())}
@@ -145,7 +149,7 @@ def forms_of(
 
 
 def _inside(core: Core, definitions: dict[str, Core]) -> tuple[list[Core], list[Core]]:
-    """The schemas that may read the value for this one, and others that get a say in it."""
+    """The schemas that this one hands its value to; and others that also run, and may mask it."""
     match core["type"]:
         case "definition-ref":
             return [definitions[core["schema_ref"]]], []

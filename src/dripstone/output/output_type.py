@@ -53,7 +53,11 @@ class OutputType:
         self.name = re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_")[:64] or "answer"
 
     def expected(self, needs_object: bool) -> Expected:
-        """What the reply looks like. An answer that is not an object comes in an envelope."""
+        """What the parser should look for in a reply.
+
+        A list comes in the envelope `{"items": ...}`, and another answer that is no object may come
+        in `{"value": ...}`. `needs_object` says that the provider allows only an object at the top.
+        """
         choices = self.shape.choices
         keys = _keys(choices)
         any_object = any(
@@ -89,11 +93,12 @@ class OutputType:
 
     @cached_property
     def for_a_part(self) -> "OutputType":
+        """This type with a schema for one part of a long source, where any value may be null."""
         return self._relaxed(into_items=False)
 
     @cached_property
     def for_mentions(self) -> "OutputType":
-        """Of a list that is merged by key, so that an item may have only some of its values."""
+        """Like `for_a_part`, for a list that is merged by key: an item's values may be null too."""
         return self._relaxed(into_items=True)
 
     def _relaxed(self, into_items: bool) -> "OutputType":
@@ -102,7 +107,11 @@ class OutputType:
         return other
 
     def validate(self, data: Json, context: Any, audit: bool = False) -> Any:
-        """The output for conformed data. Raises `Invalid`. See `Conformer.needs_audit`."""
+        """Validate conformed data and return the output, or raise `Invalid`.
+
+        The audit is a second walk, so it runs only after a failure or if `audit` is set, which
+        callers take from `Conformer.needs_audit`.
+        """
         output, failures = None, []
         try:
             output = validate_part(self.shape, data, context, self._validator)

@@ -19,6 +19,8 @@ _WITHHELD: Any = object()
 
 
 class _Array:
+    """An array that is still open, with the visibility of its items."""
+
     __slots__ = ("items",)
 
     def __init__(self, items: list[Visibility]) -> None:
@@ -29,6 +31,8 @@ class _Array:
 
 
 class _Object:
+    """An object that is still open. Once its tag is known, only that arm of a union counts."""
+
     __slots__ = ("members", "tag_key", "tag_value")
 
     def __init__(self, members: Members) -> None:
@@ -38,7 +42,7 @@ class _Object:
         self.tag_value: Json = None
 
     def member(self, key: str, value: Json) -> Visibility:
-        """Call it for each key, in the order written."""
+        """The visibility of this key's value. Call it for each key, in the order written."""
         if self.tag_key is not None:
             self.members = self.members.given_tag(self.tag_key, self.tag_value)
             self.tag_key = None
@@ -49,7 +53,7 @@ class _Object:
 
 
 class Redactor:
-    """For the previews of one stream."""
+    """Redacts the previews of one stream. It has state, so each stream needs its own."""
 
     def __init__(self, output_type: OutputType) -> None:
         self._root = visibility_of(output_type)

@@ -19,10 +19,12 @@ _STRUCTURE = {"type", "properties", "required", "items", "anyOf", "title", "$def
 
 
 class Sketch:
+    """An outline such as `{"name": <string>, "age": <integer or null>}`, in `text`."""
+
     def __init__(self, schema: Node) -> None:
         self._definitions = schema.get("$defs", {})
         self.is_whole = True
-        """Whether it says all that the schema does."""
+        """Whether the outline says all that the schema does, with nothing cut or left out."""
         self.text = self._outline(schema, 0)
 
     def _outline(self, node: Any, depth: int) -> str:
@@ -70,7 +72,10 @@ def _json(value: Any) -> str:
 
 
 def conventions(*schemas: Node, with_formats: bool) -> str:
-    """What a grammar enforces or allows, but a model does not foresee."""
+    """Advice for the prompt on dates and nulls, if these schemas have them.
+
+    A grammar enforces the schema, but a model that does not expect that writes a wrong value.
+    """
     text = json.dumps(schemas)
     formats = (how for name, how in _FORMATS.items() if f'"format": "{name}"' in text)
     rules = [f"Write a {how}." for how in formats if with_formats]

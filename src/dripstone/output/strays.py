@@ -60,7 +60,7 @@ class Vacancies:
                     table.setdefault(id(each), (each, []))[1].append((*path, key))
 
     def named_like(self, key: str, value: Json, path: Path) -> list[Path]:
-        """Those named like the key, or like a key inside its value. The closest names win."""
+        """The vacancies named like this key, or like a key inside its value. The closest win."""
         *outer, own = _enclosing_items(path)
         tables = [self._in_or_below[own], *(self._in_item[item] for item in outer)]
         vacancies = [each for table in tables for each in table.values()]
@@ -77,7 +77,11 @@ class Vacancies:
 def find_home(
     key: str, parent: dict[str, Json], record: Record, path: Path, vacancies: Vacancies, sure: bool
 ) -> Stray:
-    """`parent`, at `path`, has the stray `key`. It is not `sure` if a validator may rename it."""
+    """The `Stray` for an unknown `key` of `parent`, which is the object at `path`.
+
+    `sure` is false if a validator sees the object first and may rename the key. It then has no
+    homes.
+    """
     value, place, siblings = parent[key], (*path, key), filled_keys(parent, record)
     for each in record.fields.values() if sure else ():
         held = parent.get(list_key := each.key_in(parent))
@@ -164,7 +168,7 @@ def _keys_within(value: Json) -> Iterator[str]:
 
 
 def _names_of(vacant: Field) -> tuple[str, ...]:
-    """Its own names, and those of the fields inside it."""
+    """The names that a field goes by, and those of the fields inside it."""
     names, pending = {vacant.name: None, **dict.fromkeys(vacant.keys)}, [vacant.shape]
     for shape in pending:
         for choice in shape.choices if len(names) < MOST_NAMES else ():
@@ -195,7 +199,10 @@ def is_key_of(key: str, shape: Shape) -> bool:
 
 
 def _might_hold(shape: Shape, value: Json) -> bool:
-    """Generously: "next May" is no date, but the model may have meant it for one."""
+    """Whether the model may have meant this value for such a field.
+
+    The test is generous: "next May" is no date, but may have been meant for one.
+    """
     if not all(type(each) is Scalar for each in shape.choices):
         return True
     if shape.scalar_kinds <= {"bool"}:

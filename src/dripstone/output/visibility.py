@@ -16,7 +16,10 @@ from dripstone.parsing.values import Json
 
 
 class Visibility:
-    """Of one place. Below a union it has a schema from each arm, and all of them must agree."""
+    """What may be shown at one place in a type.
+
+    Below a union, the place has a schema from each arm, and all of them must allow a value.
+    """
 
     def __init__(self, places: "_Places", schemas: list[list[Form]]) -> None:
         self._places = places
@@ -32,7 +35,10 @@ class Visibility:
 
     @cached_property
     def items(self) -> "list[Visibility]":
-        """For an array, that of each item, the last being for all further ones. Empty if hidden."""
+        """For an array, the visibility of each position. The last also covers all later ones.
+
+        Empty if an array here is hidden.
+        """
         forms = self._taking("array")
         if not _all_shown(forms):
             return []
@@ -43,7 +49,10 @@ class Visibility:
 
     @cached_property
     def members(self) -> "Members | None":
-        """For an object, that of its keys. A hidden form is kept, since a tag may rule it out."""
+        """For an object, the visibility of its keys, or None if it is hidden.
+
+        Hidden forms are kept among the others, since a tag may yet rule them out.
+        """
         forms = self._taking("object")
         return None if all(form.hidden for form in forms) else Members(self._places, forms)
 
@@ -70,6 +79,7 @@ class Members:
         return self._places.of(schemas or [HIDDEN])
 
     def given_tag(self, key: str, value: Json) -> "Members":
+        """The visibility that remains once a tag has ruled out some arms of the union."""
         left = tuple(form for form in self._forms if value in form.tags.get(key, [value]))
         if left not in self._narrowed:
             self._narrowed[left] = Members(self._places, list(left))

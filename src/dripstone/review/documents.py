@@ -15,7 +15,7 @@ _PAGES_WITHOUT_EVIDENCE = 3  # are drawn for a source in which no value has a pl
 
 
 def sources_of(prompt: Any, spans: list[Span]) -> list[Source]:
-    """A prompt that has no `Source` is shown itself."""
+    """The sources to show for a prompt. If it has none, its texts and media stand in for them."""
     parts = prompt if isinstance(prompt, list | tuple) else [prompt]
     sources = [*dict.fromkeys(span.source for span in spans)]
     names = {source.name for source in sources}  # a span may hold a copy of the prompt's source
@@ -30,7 +30,10 @@ def sources_of(prompt: Any, spans: list[Span]) -> list[Source]:
 def describe(
     sources: list[Source], values: list[Value], save: Callable[[Image], str]
 ) -> dict[str, Any]:
-    """`save` stores a page's picture, and returns its address."""
+    """The pages and values of one document, as JSON data.
+
+    Only pages that hold evidence are drawn. `save` stores a picture, and returns its address.
+    """
     pages: list[dict[str, Any]] = []
     places: dict[Span, dict[str, Any]] = {}
     for at, source in enumerate(sources):

@@ -21,6 +21,8 @@ _GENERATED = re.compile(r"list\.js|document-\d+\.js|page-\d+\.(jpeg|png|gif|webp
 
 
 class Folder:
+    """Replaces an earlier review, which is known by its signature, and never any other file."""
+
     def __init__(self, path: Path) -> None:
         self.index, self._files = path / "index.html", path / "review-files"
         self._pictures = 0
@@ -53,7 +55,10 @@ class Folder:
         self.call("loaded", number, document, file=f"document-{number}.js")
 
     def call(self, function: str, *arguments: Any, file: str = "list.js") -> None:
-        """Appends to a script, so that a run that is stopped leaves a page of what it finished."""
+        """Append a call of one of the page's functions to a script.
+
+        Since nothing is rewritten, a run that is stopped leaves a working page of what it finished.
+        """
         # Escaping all but ASCII also covers U+2028 and lone surrogates.
         written = json.dumps(arguments, separators=(",", ":"))[1:-1]
         with self._writing(), open(self._files / file, "a", encoding="ascii") as script:

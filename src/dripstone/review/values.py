@@ -33,6 +33,7 @@ class Value:
 
 
 def values_of(result: RunResult[Any], annotation: Any, data: Data | None) -> list[Value]:
+    """The values that corrections withdrew, and then each plain value of the output."""
     output = result.output
     if isinstance(output, Message):
         return [Value((), output.text)]
@@ -60,7 +61,10 @@ def values_of(result: RunResult[Any], annotation: Any, data: Data | None) -> lis
 
 
 def _type_of(output: Any) -> Any:
-    """A container's type names its members' classes, since those say which fields are hidden."""
+    """The type of an output for which none was stated.
+
+    For a list or a dict it names the members' classes, since those say which fields are hidden.
+    """
     if type(output) not in (list, dict):
         return type(output)
     held = output.values() if type(output) is dict else output
@@ -77,7 +81,7 @@ def _leaves(data: Json, path: Path) -> Iterator[tuple[Path, Json]]:
 
 
 def _repairs(attempts: list[Attempt]) -> list[Repair]:
-    """Those of the accepted answer, with indexes as they are after the later withdrawals."""
+    """The repairs that led to the accepted answer, with indexes adjusted for withdrawn items."""
     repairs: list[Repair] = []
     for attempt in (each for each in attempts if each.model == attempts[-1].model):
         repairs += attempt.repairs
@@ -93,6 +97,7 @@ def _last_first(path: Path) -> tuple[int, int]:
 
 
 def _after_withdrawal(repair: Repair, parent: Path, index: Any) -> list[Repair]:
+    """The repair as it stands once an item has left the list at `parent`. Empty if it was in it."""
     outer, inner = repair.path[: len(parent)], repair.path[len(parent) :]
     if repair.kind == "withdrawn" or outer != parent or not inner or type(inner[0]) is not int:
         return [repair]
@@ -101,7 +106,10 @@ def _after_withdrawal(repair: Repair, parent: Path, index: Any) -> list[Repair]:
 
 
 def _visible_before(repair: Repair, output_type: OutputType) -> Json:
-    """The earlier value without what the type hides. It is judged in its place in an answer."""
+    """What a repair replaced, without any fields that the type hides.
+
+    The redactor works on whole answers, so the value is wrapped in one that has only its path.
+    """
     answer, path = repair.before, repair.path
     for step in reversed(path):
         answer = [None] * step + [answer] if isinstance(step, int) else {step: answer}

@@ -15,7 +15,11 @@ _NAME_A_KEY = Use("key=", "name the column that identifies a document with {}")
 def by_document(
     output: list[Row], truth: list[Row], key: str | None
 ) -> tuple[Documents, Documents]:
-    """The key itself is taken out of the rows, since it is not scored."""
+    """The rows of the output and of the truth, each grouped by the value of the key.
+
+    The key is taken out of the rows, since it is not scored. If each side is about one document, no
+    key is needed, and that document is named "".
+    """
     sides = [rows for rows in (output, truth) if rows]
     keys = [key] if key else USUAL_KEYS
     shared = next((each for each in keys if all(_column(rows, each) for rows in sides)), None)
@@ -36,6 +40,7 @@ def by_document(
 
 
 def _column(rows: list[Row], key: str) -> str | None:
+    """The column that is named `key`, preferably in the same case."""
     names = dict.fromkeys(name for row in rows for name in row)
     return key if key in names else next((n for n in names if n.casefold() == key.casefold()), None)
 
@@ -56,7 +61,7 @@ def _grouped(rows: list[Row], key: str, side: str) -> Documents:
 
 
 def _name(value: object) -> str:
-    """Unlike a value, it keeps its case: two files may differ in nothing else."""
+    """A document's name as text. Its case is kept, since two files may differ in nothing else."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return "" if value is None else str(value).strip()

@@ -62,6 +62,8 @@ def _rows(records: Any) -> list[Row]:
 
 
 class _Judge:
+    """Walks the truth beside the output, and collects verdicts and counts."""
+
     def __init__(self) -> None:
         self.document = ""
         self.verdicts: list[Verdict] = []
@@ -71,7 +73,10 @@ class _Judge:
     def record(
         self, layout: Layout, true: Record | None, given: Record | None, name: str, path: Path
     ) -> None:
-        """A record that was not given misses every field, even one that is truly absent."""
+        """Judge each field. `name` is the record's place in the totals, as `lines[]`.
+
+        A record that was not given misses every field, even one that is truly absent.
+        """
         wanted, found = true or Record(), given or Record()
         for field in layout.fields:
             truth, output = wanted.values.get(field), found.values.get(field)

@@ -26,7 +26,7 @@ _MOMENT = re.compile(r"\d{4}-\d\d-\d\d[t ]\d\d:").match
 
 
 def meaning(value: Any) -> Hashable:
-    """Equal for values that say the same, and None for one that says nothing."""
+    """A form in which to compare a value: 9 and "9.00" have the same. None if it is empty."""
     if value is None or value != value or value in ([], {}):  # pandas has NaN for an empty cell
         return None
     text = " ".join(unicodedata.normalize("NFC", str(value)).casefold().split())

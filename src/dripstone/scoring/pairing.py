@@ -15,7 +15,7 @@ _MOST_CANDIDATES = 16
 
 
 def paired(truth: list[Record], output: list[Record]) -> dict[int, int]:
-    """From indexes in the truth to indexes in the output."""
+    """For each index of the truth that has a partner, the partner's index in the output."""
     equal = defaultdict(list)
     for at, item in enumerate(output):
         equal[item.facts].append(at)
@@ -39,6 +39,7 @@ def paired(truth: list[Record], output: list[Record]) -> dict[int, int]:
 
 
 def _holders(items: list[Record], indexes: list[int]) -> dict[Hashable, list[int]]:
+    """For each fact, the indexes of the items that have it."""
     holders: dict[Hashable, list[int]] = {}
     for at in indexes:
         for fact in items[at].facts:

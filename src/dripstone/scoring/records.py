@@ -47,12 +47,15 @@ def has_values(row: Row) -> bool:
 @dataclass
 class Record:
     values: Row = field(default_factory=dict)
-    """Those that are not absent."""
+    """Its plain values, without the empty ones."""
     lists: dict[str, list["Record"]] = field(default_factory=dict)
 
     @cached_property
     def facts(self) -> frozenset[Hashable]:
-        """All that it says, in no order. What a list says twice is two facts."""
+        """Its content as a set, so that records compare by set operations, whatever their order.
+
+        A fact is a field with its value's meaning. Repeats are numbered, so that each one counts.
+        """
         said: Counter[Hashable] = Counter((n, meaning(each)) for n, each in self.values.items())
         for name, items in self.lists.items():
             said.update((name, fact) for item in items for fact in item.facts)
@@ -85,7 +88,7 @@ class Layout:
         self._names = {name.casefold(): name for name in names} | {name: name for name in names}
 
     def records(self, rows: list[Row]) -> list[Record]:
-        """The rows that `--explode` made of one record become that record again."""
+        """The rows as records. Rows that `--explode` made of one record are joined again."""
         records: list[Record] = []
         exploded: dict[Hashable, Record] = {}
         for row in rows:
@@ -99,7 +102,7 @@ class Layout:
         return records
 
     def _record(self, row: Row) -> tuple[Record, dict[str, Row]]:
-        """With it, any item that stands in the row itself, in the place of its list."""
+        """The row as a record; and apart from it, any exploded item, by the name of its list."""
         record, loose = Record(), dict[str, Row]()
         for written, value in row.items():
             for start in (written, *_parents(written), ""):

@@ -10,7 +10,10 @@ Kind: TypeAlias = Literal["right", "wrong", "missed", "filled"]
 
 
 class Verdict(NamedTuple):
-    """On one value. `path` has the truth's indexes, and `+` for an item that the truth lacks."""
+    """How one value compares with the truth.
+
+    `path` has the truth's indexes, and `+` for an item that the truth lacks.
+    """
 
     document: str
     path: str
@@ -20,6 +23,8 @@ class Verdict(NamedTuple):
 
 
 class Change(NamedTuple):
+    """A value that differs between two runs."""
+
     document: str
     path: str
     kind: Literal["fixed", "broken", "changed"]
@@ -63,14 +68,15 @@ class ListScore:
 @dataclass
 class Score:
     documents: list[str]
-    """Those of the truth."""
+    """The names of the documents in the truth."""
     without_output: list[str]
+    """Documents of the truth that the output lacks. They miss every field."""
     without_truth: list[str]
-    """These alone are not scored."""
+    """Documents of the output that the truth lacks. They are not scored."""
     fields: dict[str, FieldScore]
-    """By names such as `lines[].price`."""
+    """The counts for each field, under names such as `lines[].price`."""
     lists: dict[str, ListScore]
-    """The several records of a document are the list `[]`."""
+    """The counts for each list. If documents have several records, those are the list `[]`."""
     verdicts: list[Verdict]
 
     @property
@@ -96,7 +102,10 @@ class Score:
         return changes
 
     def _by_place(self) -> dict[tuple[str, str, object, int], Verdict]:
-        """An extra item has no index in the truth, so its values are known by what they say."""
+        """The verdicts under keys that match between runs.
+
+        An extra item has no index in the truth, so its values are keyed by their meaning.
+        """
         seen: Counter[object] = Counter()
         places = {}
         for each in self.verdicts:

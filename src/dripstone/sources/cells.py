@@ -26,12 +26,15 @@ def repeated(text: str, starts_row: bool) -> str:
 
 
 def on_one_line(text: str) -> str:
-    """A cell's lines stay apart, or 2 above 100 would read as 2 100."""
+    """A cell's lines joined by semicolons. With spaces, 2 above 100 would read as 2 100."""
     lines = [" ".join(words) for line in text.splitlines() if (words := line.split())]
     ended = (line if line[-1] in ",;:.!?" else f"{line};" for line in lines[:-1])
     return " ".join([*ended, *lines[-1:]])
 
 
 def with_numbers_apart(text: str) -> str:
-    """For a sheet's cell, where a break between words is mostly there to make them fit."""
+    """A sheet's cell with a semicolon for each line break between two numbers.
+
+    Its other breaks are mostly there to make words fit, and later become spaces.
+    """
     return _BREAK_BETWEEN_NUMBERS.sub(r"\1; ", text)

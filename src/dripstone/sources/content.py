@@ -1,4 +1,4 @@
-"""What a reader makes of a file."""
+"""Pages and tables: what the reader of every format produces."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -40,9 +40,10 @@ class Page:
     label: str = ""
     """How a person would name it, such as "slide 3". Empty for a file that is one page."""
     scan: Callable[[], Image] | None = None
-    """For a page whose content is a picture: draws it. `text` is then only what was typed on it."""
+    """Set if the page's content is a picture, which this returns. `text` then has only what was
+    typed on top of it."""
     locate: Callable[[int, int], list[Edges]] | None = None
-    """For a page that has a layout: the edges of a `Box` for each line of a stretch of `text`."""
+    """For a PDF or a scan: takes two offsets in `text`, and gives a rectangle for each line."""
     draw: Callable[[], Image] | None = None
     """Draws the page on which `locate` gives places."""
 
@@ -56,7 +57,7 @@ class PageWriter:
         self._tables: list[Table] = []
 
     def paragraph(self, text: str, gap: str = "\n\n") -> None:
-        """`gap` is what parts it from the block before."""
+        """Add a block of text, with `gap` between it and the block before."""
         if text and not text.isspace():
             self._add(text, gap)
 
@@ -79,6 +80,7 @@ class PageWriter:
 
 
 def line_of(cells: Sequence[str]) -> str:
+    """A table's row as one line of text."""
     line = CELL_SEPARATOR.join(cells)
     if "\n" in line or "\r" in line or line.count("|") >= len(cells):
         # A break or a bar inside a cell would read as another row or column.

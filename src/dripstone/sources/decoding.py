@@ -1,4 +1,4 @@
-"""Bytes as text. Which encoding they are in is left to chardet."""
+"""Bytes as text. For anything but plain UTF-8, the encoding is left to chardet."""
 
 import codecs
 import re
@@ -79,6 +79,9 @@ def _detect(data: bytes) -> str | None:
 
 
 def _likelihood(guess: Mapping[str, Any]) -> float:
-    """A name or two fits several code pages about as well, and then the commonest should win."""
+    """chardet's confidence, with weak guesses tilted toward cp1252.
+
+    A text with an accent or two fits several code pages about as well, and that is the commonest.
+    """
     is_weak = guess["confidence"] < 0.05
     return float(guess["confidence"]) * (1.6 if is_weak and guess["encoding"] == "cp1252" else 1)

@@ -14,12 +14,13 @@ _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
 
 def placeholder(kind: str, description: str | None = "") -> str:
+    """A mark in the text for something that is not plain words, as in `[picture: a map]`."""
     description = " ".join((description or "").split())
     return f"[{kind}: {description}]" if description else f"[{kind}]"
 
 
 def raised(text: str) -> str:
-    """Superscript digits stay raised, or 10³ would read as 103."""
+    """Superscript text, with digits as superscript characters, or 10³ would read as 103."""
     return text.translate(_RAISED) if text.strip().lstrip("-").isdecimal() else text
 
 
@@ -29,6 +30,7 @@ def struck(text: str) -> str:
 
 
 def text_of(node: Element) -> str:
+    """The paragraphs of a shape, indented and numbered as they are shown."""
     lines: list[str] = []
     counts: dict[int, int] = {}
     for paragraph in outermost(node, "p"):
@@ -58,6 +60,7 @@ def _run(node: Element) -> str:
 
 
 def texts_in(package: Package, part: str, nodes: Iterable[Element]) -> Iterator[str]:
+    """The text of each shape, chart or diagram under these nodes, or a placeholder for it."""
     for each in outermost(nodes, "txBody", "pic", "chart", "relIds", "oleObj"):
         if each.tag == "txBody":
             yield text_of(each)
@@ -79,7 +82,10 @@ def pictures_in(package: Package, part: str, node: Element) -> list[str]:
 
 
 def scan_of(package: Package, picture: str) -> Callable[[], Image] | None:
-    """None for a kind that no model takes, such as a Windows metafile."""
+    """A function that loads the picture, for `Page.scan`.
+
+    None for a kind that no model takes, such as a Windows metafile.
+    """
     if not Image.type_of(next(package.chunks(picture), b"")):
         package.file.note(f"The picture {picture} is of a kind that is not read.")
         return None
@@ -106,6 +112,7 @@ def _chart(package: Package, chart: Element) -> str:
 
 
 def _points(series: Element, tag: str) -> dict[int, str]:
+    """The values of one axis of a chart's series, as shown, by their indexes."""
     code = series.findtext(f"{tag}//formatCode")
     points: dict[int, str] = {}
     for point in series.iterfind(f"{tag}//pt"):

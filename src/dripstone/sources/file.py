@@ -58,6 +58,7 @@ class File:
             raise self.damaged(error, f"after {label}" if label else "") from error
 
     def attached(self, name: str, data: bytes) -> "File":
+        """A file inside this one, which shares its limits and its notes."""
         if self.depth >= MAX_NESTING:
             raise self.error(f"It is nested more than {MAX_NESTING} deep.", "save the inner file")
         self.count_unpacked(len(data))
@@ -87,5 +88,5 @@ class File:
         return self.error(cause, "save it again", where=where)
 
     def error(self, cause: str, *remedies: str | Use, where: str = "") -> PromptError:
-        """`where` is a page's label."""
+        """An error that names this file. `where` is a page's label."""
         return PromptError(f"{self.name}{where and ', '}{where}: {cause}", *remedies)

@@ -26,7 +26,7 @@ _UNSUPPORTED = "save it as PDF, .docx, .xlsx, .pptx or text"
 
 
 def format_of(data: bytes, name: str) -> str:
-    """The name of the module that reads it."""
+    """The name of the module in this package that reads the file. Raises if none does."""
     ending = PurePath(name).suffix.lower()
     if data[:1024].lstrip().startswith(b"%PDF-") or (ending == ".pdf" and Document.type_of(data)):
         return "pdf"

@@ -28,6 +28,7 @@ class Grid:
     scan: Callable[[], Image] | None = None
 
     def fill_merged(self) -> None:
+        """Repeat the label of a cell that spans rows in each of those rows."""
         indexes = sorted(self.rows)
         for top, left, bottom, _ in self.merged:
             first = self.rows.get(top, [])
@@ -56,8 +57,11 @@ class Grid:
         return writer.page(f"sheet {self.name}", self.scan)
 
     def _tables(self) -> list[list[list[str]]]:
-        """A blank row alone does not end a table. It does if a new header follows, perhaps under
-        a title: a row much wider than those before, or words above each of a row's figures."""
+        """The sheet's rows, grouped into tables.
+
+        A blank row ends a table only if a new header follows, perhaps under a title. A header is a
+        row much wider than those before, or one with words above each figure of the next row.
+        """
         tables: list[list[list[str]]] = []
         widest = 0
         for at in sorted(self.rows):
@@ -79,6 +83,7 @@ class Grid:
         return _filled(header) > widest + 1 or (is_words and bool(figures) and is_headed)
 
     def _in_columns(self, rows: list[list[str]], columns: list[int]) -> list[list[str]]:
+        """The rows with only these columns, padded to one width."""
         used = columns[: bisect_left(columns, max(map(len, rows)))]
         self.spend(len(used) * len(rows))
         if len(used) == used[-1] + 1:

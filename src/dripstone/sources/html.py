@@ -41,7 +41,7 @@ def read(file: File) -> Iterator[Page]:
 
 
 def write_html(markup: str, writer: PageWriter, file: File) -> bool:
-    """Whether it shows anything."""
+    """Write the markup's text and tables, and return whether it had any."""
     reader = _Reader(file, Styles(markup))
     parser = etree.HTMLParser(target=reader, encoding="utf-8", no_network=True, huge_tree=True)  # type: ignore[call-overload]
     etree.fromstring(markup.encode(errors="replace") or b" ", parser)
@@ -79,6 +79,8 @@ class _Element:
 
 
 class _Reader:
+    """The target of lxml's parser, which calls `start`, `data`, `end` and `close`."""
+
     def __init__(self, file: File, styles: Styles) -> None:
         self.page = Flow()
         self._file, self._styles, self._open = file, styles, [_Element(self.page)]
@@ -124,6 +126,7 @@ class _Reader:
             self._begin(new)
 
     def _begin(self, new: _Element) -> None:
+        """Do what is particular to this tag, and set what is to be done when it closes."""
         flow, get = new.flow, new.attributes.get
         match new.tag:
             case "br":
@@ -192,6 +195,7 @@ class _Reader:
 
 
 def _field(attributes: Mapping[str, str]) -> str:
+    """An `<input>` as text: a tick box, or its value in brackets."""
     kind = attributes.get("type", "").lower()
     if kind in ("checkbox", "radio"):
         return " [x] " if "checked" in attributes else " [ ] "
@@ -204,6 +208,7 @@ def _chosen(options: list[tuple[bool, Flow]], attributes: Mapping[str, str]) -> 
 
 
 def _marker(item: _Element) -> str:
+    """The bullet or number of a list's item. It also advances the list's count."""
     if item.numbering is None or item.numbering.tag == "ul":
         return "- "
     if "reversed" in item.numbering.attributes and "start" not in item.numbering.attributes:

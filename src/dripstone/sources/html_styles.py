@@ -11,8 +11,10 @@ _NAME = re.compile(r"[.#](?:[\w-]|\\.)+")
 
 
 class Styles:
-    """A rule applies if it is for one class or id, on every screen. Any other rule may apply, so
-    what it would show is never taken to be hidden."""
+    """Applies only the simplest rules: those for one class or id, outside any `@media`.
+
+    Other rules are not evaluated. If one of them could show an element, it is not taken as hidden.
+    """
 
     def __init__(self, markup: str) -> None:
         self._rules: dict[str, dict[str, tuple[tuple[bool, bool, int], str]]] = {}

@@ -24,16 +24,17 @@ class Grid(NamedTuple):
 
 
 class Flow:
-    """The content of a page or a cell."""
+    """The content of a page or a cell: finished `blocks`, and the paragraph being written."""
 
     def __init__(self) -> None:
         self.blocks: list[Paragraph | Grid] = []
         self.marker = ""
         """A list item's number or bullet, which waits for the item's first text."""
         self.before_digit = ""
-        """Is put before the next text, if that begins with a digit or a minus."""
+        """Set to "^" inside a superscript. It is written if the next text starts with a digit or a
+        minus."""
         self.is_at_edge = False
-        """Whether a box has begun or ended since the latest text."""
+        """Whether an element that stands apart has just begun or ended, so that a space is due."""
         self._is_struck = False
         self._pieces: list[str] = []
         self._gap = "\n"
@@ -79,7 +80,7 @@ class Flow:
         self._is_struck = is_struck
 
     def end_block(self, gap: str = "\n") -> None:
-        """`gap` is the least that parts the next block from this one."""
+        """End the paragraph. The next is set off by `gap`, or a wider gap that is already due."""
         self._strike(False)
         lines = "".join(self._pieces).split("\n")
         self._pieces = []
@@ -120,6 +121,7 @@ def _filled(row: list[Cell]) -> int:
 
 
 def _is_layout(row: list[Cell]) -> bool:
+    """Whether the row arranges parts of the page: it holds another table, or long prose."""
     for cell in row:
         grids = [block for block in cell.content.blocks if isinstance(block, Grid)]
         if grids and (_filled(row) == 1 or any(len(grid.rows) > 1 for grid in grids)):

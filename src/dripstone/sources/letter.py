@@ -25,7 +25,7 @@ _DECORATIONS = ("image/", "font/", "text/css")
 class Body:
     plain: str = ""
     html: str = ""
-    """Is preferred, since it is what the reader saw and it keeps its tables."""
+    """It is preferred to `plain`, since it is what the reader saw and it keeps its tables."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,10 @@ def pages_of(letter: Letter, file: File) -> Iterator[Page]:
 
 
 def _is_decoration(attachment: Attachment, html: str) -> bool:
-    """A logo or a signature. A large picture that the body does not show may be a receipt."""
+    """Whether it is a logo, a font or a signature, and so not worth reading.
+
+    A large picture that the body does not show is none of those: it may be a receipt.
+    """
     if attachment.media_type.startswith(_DECORATIONS) and isinstance(attachment.content, bytes):
         is_shown = bool(attachment.content_id) and attachment.content_id in html
         return is_shown or (attachment.is_inline and len(attachment.content) <= _LARGEST_LOGO)
@@ -113,6 +116,7 @@ def _attachment_pages(name: str, attachment: Attachment, file: File) -> Iterator
 
 
 def _named(page: Page, name: str) -> Page:
+    """An attachment's page under a line with its name, with all offsets moved to match."""
     line = f"Attachment: {name}\n\n"
     by = len(line)
     tables = [Table(each.start + by, each.header_end + by, each.end + by) for each in page.tables]

@@ -43,13 +43,14 @@ _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 
 
 def general(number: float) -> str:
-    """All 15 digits that Excel keeps, though a narrow column would show fewer."""
+    """Excel's General format, with all its 15 digits, though a narrow column shows fewer."""
     text = f"{number + 0.0:.15g}"
     return f"{Decimal(text):f}" if "e" in text and 1e-10 < abs(number) < 1e21 else text
 
 
 @lru_cache(512)
 def formatter(code: str, from_1904: bool = False) -> Show:
+    """A function that writes a number in this format. `from_1904` is the workbook's date system."""
     if re.search(r"\[\$-(F800|x-sysdate)]", code, re.I):
         code = BUILT_IN[14]
     sections: list[list[str]] = [[]]
@@ -92,7 +93,7 @@ def formatter(code: str, from_1904: bool = False) -> Show:
 
 
 def _is_date(tokens: list[str]) -> bool:
-    """Beside places for digits, letters are a currency or a unit, as in USD 0.00."""
+    """Whether a section is a date or a time. Beside 0 or #, letters are a unit, as in USD 0.00."""
     bare = "".join(t if len(t) == 1 or _DATE_PART(t) or t.isalpha() else " " for t in tokens)
     if re.match(r"[^0#?]*([ymd][-/.][ymd]|h]?:)", bare, re.I):  # zeros are then text, as in hh:00
         return True
@@ -115,12 +116,18 @@ def _point(tokens: list[str]) -> int:
 
 
 def _literal(token: str) -> str:
+    """The text that a token writes as it stands, without quotes, escapes or padding."""
     if token.startswith("[$"):  # a currency and its locale, as in [$€-407]
         return token[2:-1].partition("-")[0]
     return {'"': token[1:-1], "\\": token[1:], "_": "", "*": "", "[": ""}.get(token[0], token)
 
 
 def _number(tokens: list[str]) -> Show:
+    """The function for a section such as `#,##0.00`.
+
+    `texts` has what each token writes. Literals are filled in once, and `show` puts the digits into
+    the `slots`, which are the tokens 0, # and ?.
+    """
     texts = [*map(_literal, tokens)]
     slots = [at for at, token in enumerate(tokens) if token in _PADDING]
     if not slots:
@@ -191,6 +198,7 @@ def _fraction(code: str) -> Show:
 
 
 def _date(tokens: list[str], from_1904: bool) -> Show:
+    """The function for a section such as `d mmm yyyy`, which becomes a `str.format` template."""
     keys = [token.lower() for token in tokens]
     if {"g", "e", "b", "a"} & {*keys}:  # an era, another calendar's year, or a Japanese weekday
         return formatter(BUILT_IN[22 if {"h", "hh"} & {*keys} else 14], from_1904)

@@ -63,7 +63,10 @@ def _edges_of(found: Any, size: tuple[int, int], word: Word) -> Iterator[Edges]:
 
 
 def _upright(boxes: list[Corners], texts: list[str], picture: Pillow.Image) -> list[Corners]:
-    """The engine reads each line whichever way up it is, but leaves its box as it lies."""
+    """The lines' boxes, turned so that the page is upright.
+
+    The engine reads a line whichever way up it is, but gives its box as it lies in the picture.
+    """
     longest = [boxes[at] for at in sorted(range(len(texts)), key=lambda at: -len(texts[at]))[:7]]
     tall = sum(math.dist(a, d) > 1.5 * math.dist(a, b) for a, b, _, d in longest)
     turns = int(tall > len(longest) / 2)  # quarter turns to the left
@@ -79,6 +82,7 @@ def _upright(boxes: list[Corners], texts: list[str], picture: Pillow.Image) -> l
 
 
 def _words(boxes: list[Corners], texts: list[str]) -> list[Word]:
+    """Each recognised line as a `Word` for the PDF layout, with the page's tilt taken out."""
     # Paper is seldom scanned straight, and one degree moves a row's end onto the next row.
     widest = sorted(boxes, key=lambda box: box[0][0] - box[1][0])[: len(boxes) // 3 + 1]
     tilt = median(math.atan2(b[1] - a[1], b[0] - a[0]) for a, b, _, _ in widest)

@@ -25,6 +25,8 @@ _CHUNK = 64 * 1024
 
 
 class Package:
+    """An Office archive, whose parts are read within limits on size and depth."""
+
     def __init__(self, file: File) -> None:
         self.file = file
         self._archive = zipfile.ZipFile(io.BytesIO(file.data))
@@ -118,6 +120,7 @@ class Package:
         return self._members.get(part.lower()) or self._members.get(unquote(part).lower())
 
     def _xml(self, part: str) -> Iterator[bytes]:
+        """A part's bytes in chunks, after checking its size and that it declares no entities."""
         if member := self._member(part):
             self._xml_left -= member.file_size
         if self._xml_left < 0:
@@ -153,6 +156,7 @@ def plain(root: Element) -> Element:
 
 
 def value(node: Element | None, path: str, default: str = "", attribute: str = "val") -> str:
+    """An attribute of the element at `path`, or the default if either is missing."""
     found = None if node is None else node.find(path)
     return default if found is None else found.get(attribute, default)
 
@@ -162,7 +166,7 @@ def is_on(flag: str | None) -> bool:
 
 
 def is_set(switch: Element | None) -> bool:
-    """Word's switches are on by being there, unless they say otherwise."""
+    """Whether a switch such as `<b/>` is on. It is if present, unless its `val` says otherwise."""
     return switch is not None and is_on(switch.get("val", "1"))
 
 
@@ -183,6 +187,7 @@ def _local(name: str) -> str:
 
 
 def _nodes(xml: bytes) -> int:
+    """A quick estimate of how many nodes this XML will become. See `MAX_NODES`."""
     return max(xml.count(b"<") + xml.count(b"="), len(xml) // 32)
 
 

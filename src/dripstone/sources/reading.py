@@ -21,9 +21,10 @@ class Reading:
         """Where each page in `numbers` begins."""
         self.text = PAGE_BREAK.join(texts)
         self.scans = [(number, *self._place_of(number)) for number in scans]
+        """The number, start and end of each page that was a picture."""
 
     def _place_of(self, number: int) -> tuple[int, int]:
-        """A page with no text lies at the start of the next one that has some."""
+        """A page's start and end in `text`. An empty page lies where the next text begins."""
         at = bisect_left(self.numbers, number)
         start = self.starts[at] if at < len(self.numbers) else max(len(self.text) - 1, 0)
         return start, start + len(self.pages[number].text)

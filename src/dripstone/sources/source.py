@@ -75,7 +75,7 @@ class Source:
 
     @property
     def is_read(self) -> bool:
-        """If so, nothing more that is asked of it is slow."""
+        """Whether it was given as text, so there is no file to read and nothing can be slow."""
         return self._data is None and self._path is None
 
     @property
@@ -108,6 +108,7 @@ class Source:
         return self._data is not None and format_of(self._data, self.name) == "pdf"
 
     def _indexes(self) -> Iterable[int]:
+        """The indexes of the selected pages, counting from 0."""
         count = len(self._all_pages())
         if self._selected is None:
             return range(count)
@@ -137,6 +138,7 @@ class Source:
         return self._data
 
     def _in_words(self, at: int) -> Page:
+        """The page at this index, read by OCR if it is a scan and OCR is installed."""
         page = self._all_pages()[at]
         if page.scan is None:
             return page

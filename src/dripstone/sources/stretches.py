@@ -12,7 +12,7 @@ GAP = "\n[…]\n"
 
 
 class Stretch(NamedTuple):
-    """`start` and `end` are offsets in the source's text."""
+    """A range of a source's text. `start` and `end` are offsets in it."""
 
     source: Source
     start: int
@@ -31,7 +31,7 @@ class Stretch(NamedTuple):
         return self.source.reading.text[self.start : self.end]
 
     def holds(self, span: Span) -> bool:
-        """Or at least some of it."""
+        """Whether any of the span lies in this stretch."""
         return span.source is self.source and self.start < span.end and span.start < self.end
 
     @property
@@ -46,7 +46,7 @@ class Stretch(NamedTuple):
 
 
 def united(stretches: Iterable[Stretch]) -> list[Stretch]:
-    """In order within each source, with those that touch or overlap made one."""
+    """The stretches in order within each source, with those that touch or overlap joined."""
     by_source: dict[Source, list[Stretch]] = {}
     for each in sorted(stretches, key=lambda each: each[1:]):
         kept = by_source.setdefault(each.source, [])
@@ -59,7 +59,11 @@ def united(stretches: Iterable[Stretch]) -> list[Stretch]:
 
 @dataclass(frozen=True)
 class Excerpt:
-    """Stands in a prompt for its source. The scans of the `own` stretches go with it."""
+    """What one call is shown of a long source, in the place of the whole.
+
+    `own` is the text that the call is to read. `stretches` also has context for it, such as a
+    table's header. Only scanned pages within `own` are sent as pictures.
+    """
 
     source: Source
     stretches: Sequence[Stretch]
@@ -67,7 +71,7 @@ class Excerpt:
 
     @property
     def scans(self) -> list[int]:
-        """The numbers of those pages."""
+        """The numbers of the scanned pages within `own`."""
         reading = self.source.reading
         return [
             number

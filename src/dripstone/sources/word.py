@@ -33,6 +33,8 @@ def read(file: File) -> Iterator[Page]:
 
 
 class _Layout:
+    """Walks the document's body once, and leaves the result in `pages`."""
+
     def __init__(self, package: Package, body: Element) -> None:
         self.pages: list[Page] = []
         self._package, self._text = package, Text(package)
@@ -115,6 +117,7 @@ class _Layout:
     def _write_margin(
         self, kind: str, which_pages: Sequence[str] = ("first", "default", "even")
     ) -> None:
+        """Write the section's headers or footers (the `kind`), unless they were written before."""
         is_shown = {"first": is_set(self._section.find("titlePg")), "even": self._has_even_pages}
         for pages in which_pages:
             if is_shown.get(pages, True) and (part := self._margins.pop((kind, pages), "")):
@@ -128,7 +131,8 @@ class _Layout:
         self._is_blank &= not text.strip()
 
     def _break(self) -> None:
-        """Word also marks the page that follows a typed break, which must not count twice."""
+        """End the page unless it is blank. Word also marks the page after a typed break, and that
+        must not count twice."""
         if not self._is_blank:
             self._end_page()
 

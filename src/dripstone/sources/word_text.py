@@ -24,7 +24,11 @@ _MAX_COLUMNS = 64  # Word's own
 
 
 class Text:
-    """Paragraphs must be asked for once each, in order, as clauses and notes are counted."""
+    """Gives the text of paragraphs and tables.
+
+    Each must be asked for once and in order, since clause and footnote numbers are counted on the
+    way.
+    """
 
     def __init__(self, package: Package) -> None:
         self._package, self._part = package, package.main
@@ -39,6 +43,7 @@ class Text:
         self._counts = {"footnote": 0, "endnote": 0}
         self._in_code: list[bool] = []  # for each open field: is this its code, or its result?
         self._beside: list[str] = []
+        """The text boxes and comments of the current paragraph, which are written after it."""
         self.notes: list[str] = []
         """The notes that were referred to, for the caller to take at the end of a page."""
         self.has_hidden = False
@@ -56,7 +61,7 @@ class Text:
         return text
 
     def paragraph(self, node: Element) -> str:
-        """With its number before it, and its text boxes on lines after it."""
+        """The paragraph's text, with its number before it and its text boxes on lines after it."""
         outer, self._beside = self._beside, []
         is_deleted = (
             node.find("pPr/rPr/del") is not None or node.find("pPr/rPr/moveFrom") is not None
@@ -71,7 +76,7 @@ class Text:
         return text
 
     def rows(self, table: Element) -> Iterator[list[str]]:
-        """A cell that spans columns is followed by empty ones."""
+        """The cells of each row, or [] if it has no text. A cell that spans columns is padded."""
         width = min(len(table.findall("tblGrid/gridCol")), _MAX_COLUMNS)
         above: list[str] = []
         for row in rows_of(table):
@@ -141,7 +146,10 @@ class Text:
         return raised(text) if value(properties, "vertAlign") == "superscript" else text
 
     def _field(self, node: Element) -> str:
-        """A field is its code, then its stored result. Old form controls have no result."""
+        """Handle a field's marker, and return the value of an old-style tick box or drop-down.
+
+        A field is stored as its code and then its result. Only the result is text to be read.
+        """
         kind = node.get("fldCharType")
         if kind == "begin":
             self._in_code.append(True)
@@ -155,6 +163,7 @@ class Text:
         return "".join(choices[at : at + 1])
 
     def _note(self, kind: str, reference: Element) -> str:
+        """Queue a footnote, endnote or comment to be written, and return its mark in the text."""
         part, note = self._notes.pop((kind, reference.get("id")), ("", None))
         if note is None:
             return ""

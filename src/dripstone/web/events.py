@@ -73,6 +73,7 @@ async def sse_events(
 
 
 def _safe_error(error: Exception) -> dict[str, object]:
+    """The error event for the browser, with a fixed message that gives nothing away."""
     kind, message = next(v for k, v in _SAFE_ERRORS.items() if isinstance(error, k))
     is_passing_fault = isinstance(error, errors.ProviderError) and error.retryable
     retryable = is_passing_fault or kind in ("invalid", "deadline", "cancelled")

@@ -13,7 +13,7 @@ from dripstone.sources.span import Span
 
 
 class Places:
-    """For the events of one stream."""
+    """Turns the spans of one stream into JSON. Their text is included only with `quotes`."""
 
     def __init__(self, sources: Sequence[Source], quotes: bool) -> None:
         self._sources, self._quotes = sources, quotes

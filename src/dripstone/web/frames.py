@@ -20,7 +20,8 @@ _encode = msgspec.json.Encoder(enc_hook=float).encode
 
 
 class Framer:
-    """For the events of one stream, in their order."""
+    """Frames the events of one stream. It must be given all of them in order, as redaction has
+    state."""
 
     def __init__(self, stream: Stream[Any, Any], reveal: Collection[Revealed]) -> None:
         if not {*reveal} <= {*get_args(Revealed)}:
@@ -59,7 +60,7 @@ class Framer:
                 return frame({"type": "complete", "output": output}, evidence=evidence)
 
     def _name(self, call: ToolCall | None) -> str:
-        """A name that the model has made up could hold anything, even the arguments."""
+        """The tool's name if the agent has such a tool. A made-up name could hold private text."""
         return call.name if call and call.name in self._tools else "unknown"
 
     def _call(self, call: ToolCall) -> dict[str, Any]:
@@ -71,7 +72,7 @@ class Framer:
         return {"name": self._name(result.answers), "failed": result.is_error, **more}
 
     def _corrected(self, reason: ResetReason) -> list[str]:
-        """Only paths, since the messages may quote the prompt."""
+        """The paths being corrected. Their messages may quote the prompt, so are not sent."""
         return [
             dotted(path)
             for path in dict.fromkeys(problem.path for problem in reason.errors)
@@ -81,4 +82,5 @@ class Framer:
 
 
 def frame(payload: dict[str, Any], **unless_empty: Any) -> bytes:
+    """One server-sent event. Each keyword is added to the payload unless its value is empty."""
     return b"data: %b\n\n" % _encode(payload | {k: v for k, v in unless_empty.items() if v})

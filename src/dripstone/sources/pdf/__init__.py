@@ -80,6 +80,8 @@ def _read_page(
 
 
 class _Locator:
+    """Finds boxes by reading a page again. It keeps the places of the last few pages."""
+
     def __init__(self, file: File) -> None:
         self._file = file
         self._recent: dict[int, Places] = {}
@@ -95,6 +97,7 @@ class _Locator:
 
 
 def _places(file: File, at: int, layout: Layout) -> Places:
+    """Read one page again, and this time record where each of its characters is."""
     written: Written = []
     with _opened(file) as document:
         with _page(file, document, at) as page:

@@ -33,7 +33,11 @@ def is_white(path: Any) -> bool:
 def covers_on(
     page: pdfium.PdfPage, texts: list[tuple[Any, Any]], whites: list[tuple[int, Box]]
 ) -> list[Cover]:
-    """`texts` are objects and matrices. Each white rectangle comes with how many precede it."""
+    """The texts that a white rectangle hides. Those that are wholly hidden are switched off.
+
+    `texts` are the text objects in drawing order, each with its matrix. Each of the `whites` comes
+    with the number of texts that were drawn before it, since it can hide only those.
+    """
     drawn: list[tuple[float, int, Box]] = []  # by the height of their middles
     suspects: list[tuple[Any, Box, Box]] = []
     for count, white in whites:

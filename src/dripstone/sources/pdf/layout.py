@@ -18,6 +18,8 @@ _MOST_REMEMBERED = 20  # tables
 
 @dataclass(slots=True)
 class _Table:
+    """What is remembered of a table, to recognise its continuation."""
+
     edges: Sequence[float]
     """The left and the right of each column in turn."""
     header: list[str]
@@ -97,7 +99,10 @@ def _words(line: Line, cells: list[Cell]) -> Written:
 
 
 def _header_rows(rows: list[list[str]]) -> int:
-    """A header has names or years, and may be under a sparser row that groups its columns."""
+    """How many rows are the header: 0, 1 or 2.
+
+    A header has names or years, and may be under a sparser row that groups its columns.
+    """
 
     def has_figures(row: list[str]) -> bool:
         return any(_FIGURE(c) and not re.fullmatch(r"(.*\s)?(19|20)\d\d", c) for c in row)
@@ -111,7 +116,10 @@ def _header_rows(rows: list[list[str]]) -> int:
 def _continued(
     columns: list[Column], edges: Sequence[float], size: float, share: float
 ) -> list[Column] | None:
-    """The columns among those of an earlier table, empty ones kept, if this `share` line up."""
+    """These columns fitted into those of an earlier table, or None if they do not continue it.
+
+    At least this `share` of them must line up. Columns that are empty here keep their places.
+    """
     known, result = ([*map(Column, edges[::2], edges[1::2])] for _ in range(2))
     aligned = 0
     for column in columns:

@@ -32,7 +32,7 @@ class Word:
     size: float
     text: str
     order: int
-    """When it was drawn."""
+    """The index of its first character in the page's text, which is the order of drawing."""
     is_spaced: bool = True
     """Whether a space is known to follow it."""
     box: Box | None = None
@@ -144,10 +144,12 @@ def join_justified(lines: list[Line]) -> None:
 
 
 def _reach(one: float, other: float) -> float:
+    """How far apart the baselines of words of these two sizes may be, within one line."""
     return 0.4 * one if one == other else min(0.5 * max(one, other), 0.75 * min(one, other))
 
 
 def _cells_of(words: list[Word], walls: list[float]) -> list[Cell]:
+    """Split a line's words into cells, at upright rules (`walls`) and at wide gaps."""
     words.sort(key=attrgetter("left"))
     groups = [[words[0]]]
     for before, word in pairwise(words):

@@ -26,7 +26,12 @@ class Column:
 
 
 def table_end(lines: list[Line], start: int) -> int:
-    """Where the table ends that begins at this line of several cells."""
+    """The index after the last line of the table that begins at `start`.
+
+    Lines are taken while their cells line up with the `fullest` line so far. `step` is the distance
+    from the line above in units of type size, and `pitch` is the largest step within the table. The
+    more a line is set off, the more of its cells must line up.
+    """
     fullest, end, pitch = lines[start], start + 1, 0.0
     for at in range(start + 1, len(lines)):
         above, line = lines[at - 1], lines[at]
@@ -87,6 +92,7 @@ def _spans(line: Line, other: Line) -> bool:
 
 
 def columns_of(lines: list[Line]) -> list[Column]:
+    """The table's columns from left to right, with every cell put in one."""
     columns: list[Column] = []
     for at in sorted(range(len(lines)), key=lambda at: -len(lines[at].cells)):
         cells = lines[at].cells[::-1]
@@ -124,7 +130,7 @@ def _bridges(cell: Cell, one: Column, other: Column) -> bool:
 
 
 def _overhang(cell: Cell, column: Cell | Column) -> list[Cell]:
-    """A number set to the right, and the text that starts the next column just beside it."""
+    """Split a cell that is a right-aligned number and the next column's text. Else empty."""
     left, right = cell.left - column.left, cell.right - column.right
     if left < -1 and min(abs(right), abs(left + right)) > 0.5:  # not set right, nor centred
         for at, word in enumerate(cell.words[1:], 1):
@@ -134,7 +140,7 @@ def _overhang(cell: Cell, column: Cell | Column) -> list[Cell]:
 
 
 def _halves(cell: Cell, one: Cell | Column, other: Cell | Column) -> list[Cell]:
-    """A cell that is really two, set so close that only their columns tell them apart."""
+    """Split a cell that is really two, set so close that only the columns show it. Empty if not."""
     for at, (before, word) in enumerate(pairwise(cell.words), 1):
         if max(before.right - other.left, one.right - word.left) < word.size / 3:
             halves = [Cell(cell.words[:at]), Cell(cell.words[at:])]
@@ -176,7 +182,12 @@ def _under_headers(columns: list[Column], lines: list[Line]) -> list[Column]:
 
 
 def rows_of(lines: list[Line], columns: list[Column], rules: Rules) -> dict[int, list[str]]:
-    """The cells' texts, with the lines of a wrapped cell joined, by each row's first line."""
+    """The texts of each row's cells, by the index of the row's first line.
+
+    A line is either a new row or the wrapped remainder of the one above. The strongest sign
+    decides: a rule or amounts in both lines, then the order of drawing, then spacing, and last the
+    words.
+    """
     texts = [[""] * len(columns) for _ in lines]
     for n, column in enumerate(columns):
         for at, held in column.cells.items():
