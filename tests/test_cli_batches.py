@@ -360,10 +360,11 @@ def test_a_named_journal_of_release_0_1_0_resumes_with_no_request(run, server, d
     assert (pairs_in("out.json"), server.requests, Path("kept").exists()) == (WHOLE, [], True)
 
 
-def test_one_damaged_record_is_asked_for_again(run, server, old_journal):
-    with closing(sqlite3.connect(old_journal)) as database, database:
+def test_one_damaged_record_is_asked_for_again(run, server, default_address):
+    shutil.copy(ROOT / "tests/journals/cli-0.1.0-named.sqlite", "kept")
+    with closing(sqlite3.connect("kept")) as database, database:
         database.execute("UPDATE results SET record = '{' WHERE rowid = 1")
-    assert run("in", "-o", "out.json")[0] == 0
+    assert run("in", "-o", "out.json", "--journal", "kept")[0] == 0
     assert (pairs_in("out.json"), len(server.requests)) == (WHOLE, 1)
 
 
