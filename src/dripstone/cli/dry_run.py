@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from dripstone.attempts import Usage
-from dripstone.cli.destination import Destination
+from dripstone.cli.destination import print_report
 from dripstone.cli.exits import Exit, exit_after, explain, printable, without_name
+from dripstone.cli.inputs import say_notes
 from dripstone.cli.job import Job
 from dripstone.errors import DripstoneError
 from dripstone.output.serialise import as_json_text
@@ -32,7 +33,7 @@ def dry_run(job: Job) -> Exit:
         except DripstoneError as error:
             unreadable.append({"source": name, "error": without_name(name, explain(error))})
             continue
-        job.say_notes(source)
+        say_notes(source)
         own = sum(calls, Usage())
         usage += own
         counts = len(source.pages), len(calls), own.input_tokens, own.output_tokens
@@ -45,15 +46,13 @@ def dry_run(job: Job) -> Exit:
         "cost": None if usage.cost is None else float(usage.cost),
         "assumptions": _assumptions(job),
     }
-    is_json, stdout = job.arguments.format == "json", Destination(None)
-    with stdout.open() as file, stdout.writing():
-        text = as_json_text(plan, indent=2) if is_json else printable(_in_words(plan, usage))
-        print(text, file=file, flush=True)
+    is_json = job.arguments.format == "json"
+    print_report(as_json_text(plan, indent=2) if is_json else printable(_in_words(plan, usage)))
     return exit_after(len(documents), len(unreadable))
 
 
 def _calls(job: Job, source: Source) -> list[Usage]:
-    """One for each part."""
+    """The estimated usage of each call that this source would need: one for each part."""
     if any(page.scan for page in source.pages):  # OCR is slow, and loads a model of its own
         texts = (_SCAN_TEXT if page.scan else page.text for page in source.pages)
         source = Source(text=PAGE_BREAK.join(texts), part_size=source.part_size)

@@ -4,16 +4,14 @@ import os
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import IO
-
-from rich.console import Console
+from typing import IO, TYPE_CHECKING
 
 from dripstone.agent import UNSET, Agent
 from dripstone.cli.arguments import FORMATS
 from dripstone.cli.columns import Columns
 from dripstone.cli.destination import Destination, first_source, holds_records_of, identity
 from dripstone.cli.documents import Document
-from dripstone.cli.exits import FileError, printable
+from dripstone.cli.exits import FileError, say
 from dripstone.cli.inputs import STDIN, Loader, list_files
 from dripstone.cli.missing import Missing, is_missing_list
 from dripstone.cli.outputs import CsvWriter, JsonWriter, TsvWriter, Writer
@@ -27,22 +25,29 @@ from dripstone.parts.run import part_size
 from dripstone.prompts import Conversation
 from dripstone.sources.source import Prompt, Source
 
+if TYPE_CHECKING:
+    from rich.console import Console
+
 STDIN_FD, STDOUT_FD, STDERR_FD = 0, 1, 2
 _ENDINGS = {f".{name}": name for name in FORMATS} | {".ndjson": "jsonl", "": "json"}
 _WRITERS = {"json": JsonWriter, "jsonl": Writer, "csv": CsvWriter, "tsv": TsvWriter}
 
 
 class Job:
+    """Built before any call, so that a wrong option or an unsafe output costs nothing."""
+
     def __init__(self, arguments: Namespace) -> None:
         self.arguments = arguments
         self.inputs: list[str] = arguments.inputs or [STDIN]
         is_alone = len(self.inputs) == 1 and not (arguments.column or os.path.isdir(self.inputs[0]))
         self.is_single = is_alone and not arguments.journal
+        """Whether it runs as one stream (`one`), and not as a batch (`many`)."""
         self.is_local = arguments.model.startswith("local/")
-        self.console = Console(
-            stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True
-        )
+        self.terminal = _terminal()
         self.budgets = {name: getattr(arguments, name) for name in ("max_total_tokens", "max_cost")}
+        self.rate_caps = {
+            name: getattr(arguments, name) for name in ("requests_per_minute", "tokens_per_minute")
+        }
         usual = Limits().max_concurrent_parts if self.is_single else 8
         self.concurrency = usual if arguments.concurrency is None else arguments.concurrency
         require_positive("concurrency", self.concurrency)
@@ -66,10 +71,9 @@ class Job:
         )
         self.output = output_type(self.agent.output_model)
         self.destination = Destination(arguments.output)
-        self.missing = Missing(self.destination, self.say)
+        self.missing = Missing(self.destination)
         self.loader = Loader(
             arguments.encoding,
-            self.say,
             arguments.skip_scanned_pages,
             not arguments.no_evidence,
             arguments.pages,
@@ -104,7 +108,10 @@ class Job:
         return _ENDINGS.get(ending, "json")
 
     def _files(self) -> list[Document]:
-        """The files to read: those that were named or found, but for the command's own."""
+        """The files to read, without the command's own schema, journal and outputs.
+
+        Raises if an output would replace a file that is not the output of an earlier run.
+        """
         name, partial = self.arguments.journal, self.destination.partial
         missing = self.destination.missing
         journal = {identity(name + end) for end in ("", "-wal", "-shm") if name}
@@ -150,17 +157,16 @@ class Job:
         return [f"Extract {what} from this document.", content]
 
     def part_size(self, conversation: Conversation) -> int | None:
-        """None unless the document is to be split before any call is made."""
+        """The size of a part if the document is split from the start, and otherwise None."""
         gate = with_shared_pace(self.prepared, self.options).gate
         assert gate is not None
         return part_size(self.prepared, conversation, gate.width, self.options.many)
 
     def keep(self, file: IO[str], complete: bool) -> None:
+        """Put the records under their final name, and remove an earlier run's partial output."""
         target, partial = self.destination.keep(file, complete), self.destination.partial
         if target and not complete:
-            self.say(
-                f"{self.arguments.output} was not written. The accepted records are in {target}."
-            )
+            say(f"{self.arguments.output} was not written. The accepted records are in {target}.")
         elif partial and partial.is_file() and holds_records_of(partial, self.inputs):
             partial.unlink()  # it is from an earlier try at what is now whole
 
@@ -171,9 +177,13 @@ class Job:
 
         return WorkbookWriter(file, self.columns)
 
-    def say_notes(self, source: Source | None) -> None:
-        for note in source.notes if source else ():
-            self.say(note)
 
-    def say(self, text: str) -> None:
-        self.console.print(printable(text))
+def _terminal() -> "Console | None":
+    """Rich's console if stderr is a terminal. Rich is slow to load, so a piped run does without."""
+    may_be_forced = "FORCE_COLOR" in os.environ or "TTY_COMPATIBLE" in os.environ
+    if not (may_be_forced or os.isatty(STDERR_FD)):
+        return None
+    from rich.console import Console
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    return console if console.is_terminal else None

@@ -21,8 +21,11 @@ from dripstone.journal.parts import parts_key
 from dripstone.providers.vendors import VENDORS
 
 
-class OwnJournal:
-    """One for each command. It is deleted once all of that command's records are safe."""
+class CommandJournal:
+    """The journal of a command that names none. It is deleted once the output is safe on disk.
+
+    Its file is `QUESTION-COMMAND.journal`, from two digests. Relatives share the first.
+    """
 
     def __init__(self, arguments: Namespace, inputs: list[str]) -> None:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "dripstone")
@@ -36,34 +39,46 @@ class OwnJournal:
         reading += [arguments.pages and arguments.pages.ranges, arguments.merge_on]
         command = _digest([*reading, arguments.output, address, arguments.temperature])
         self.path = folder / f"{question}-{command}.journal"
+        # Release 0.1.0 kept one journal for all commands with the same files.
+        old_name = _digest([os.getcwd(), inputs, arguments.schema, arguments.output])
+        self._relatives: list[Path] = []
+        with suppress(OSError):  # `create` reports a folder that cannot be used
+            found = {*folder.glob(f"{question}-*.journal"), *folder.glob(f"{old_name}.journal")}
+            self._relatives = sorted(found - {self.path})
+
+    @property
+    def may_resume_parts(self) -> bool:
+        """Whether this command has been left unfinished, or a relative has within a document."""
+        return os.path.exists(self.path) or any(map(holds_parts, self._relatives))
+
+    def create(self) -> Path:
+        """Make the journal's folder, copy in the relatives' results, and return its path."""
         try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise FileError(
-                f"Cannot keep a journal in {folder}: {error.strerror}.",
+                f"Cannot keep a journal in {self.path.parent}: {error.strerror}.",
                 "name a file with --journal",
                 "set XDG_CACHE_HOME",
             ) from error
-        # Release 0.1.0 kept one journal for all commands with the same files.
-        old_name = _digest([os.getcwd(), inputs, arguments.schema, arguments.output])
-        found = {*folder.glob(f"{question}-*.journal"), *folder.glob(f"{old_name}.journal")}
-        self._relatives = sorted(found - {self.path})
         for relative in self._relatives:
             with suppress(sqlite3.Error):  # what cannot be read is asked for again
                 self._copy_from(relative)
+        return self.path
 
     def _copy_from(self, relative: Path) -> None:
         self.path.touch(0o600)
         with _opened(self.path) as own:
             if own.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-                own.execute("ATTACH ? AS relative", [_address(relative)])
+                own.execute("ATTACH ? AS relative", [_uri(relative)])
                 own.execute("INSERT OR IGNORE INTO results SELECT * FROM relative.results")
             else:
                 with _opened(relative) as other:
                     other.backup(own)
 
     def delete(self, documents: int) -> None:
-        """`documents` is how many the output covers. Each has one result here."""
+        """Delete it, and any relative that it has made useless. `documents` is how many were
+        written."""
         for relative in self._relatives:
             with suppress(sqlite3.Error):
                 if self._supersedes(relative, documents):
@@ -71,14 +86,15 @@ class OwnJournal:
         _unlink(self.path)
 
     def delete_if_empty(self) -> bool:
+        """Returns whether it was empty."""
         if is_empty := not _has_row(self.path, "SELECT 1 FROM results", if_unreadable=True):
             _unlink(self.path)
         return is_empty
 
     def _supersedes(self, relative: Path, documents: int) -> bool:
-        """Whether all its results are here, and all that are here have reached the output."""
+        """Whether all its results are in this journal, and all of those reached the output."""
         with _opened(self.path) as own:
-            own.execute("ATTACH ? AS relative", [_address(relative)])
+            own.execute("ATTACH ? AS relative", [_uri(relative)])
             own.create_function("parts_key", 2, parts_key)
             # The parts of a document are of no more use once its result is here.
             useful = "WHERE key NOT IN (SELECT parts_key(key, occurrence) FROM main.results)"
@@ -99,7 +115,7 @@ def how_to_go_on(finished: str, journal: Path, rerun_may_help: bool) -> str:
 
 
 def holds_parts(journal: Path) -> bool:
-    """Whether it has calls of an unfinished document. Only their records have a label."""
+    """Whether a journal has finished parts of an unfinished document. Only those have a label."""
     labelled = "json_valid(record) AND json_extract(record, '$.label') IS NOT NULL"
     return _has_row(journal, f"SELECT 1 FROM results WHERE {labelled}", if_unreadable=False)
 
@@ -116,13 +132,13 @@ def _digest(identity: object) -> str:
     return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
 
 
-def _address(path: Path) -> str:
-    """Unlike a plain name, this does not make a new file if another run has just deleted it."""
+def _uri(path: Path) -> str:
+    """A URI with which SQLite does not create the file, in case another run just deleted it."""
     return f"{path.absolute().as_uri()}?mode=rw"
 
 
 def _opened(path: Path) -> closing[sqlite3.Connection]:
-    return closing(sqlite3.connect(_address(path), uri=True, isolation_level=None))
+    return closing(sqlite3.connect(_uri(path), uri=True, isolation_level=None))
 
 
 def _unlink(path: Path) -> None:

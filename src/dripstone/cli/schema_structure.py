@@ -42,6 +42,8 @@ def structure_of(schema: Node) -> tuple[Any, list[Any]]:
 
 
 class _Builder:
+    """Turns schema nodes into core schemas. A `$ref` or a cycle becomes a named definition."""
+
     def __init__(self, merger: Merger) -> None:
         self._merger = merger
         self._names: dict[str, str] = {}
@@ -56,11 +58,11 @@ class _Builder:
         merged = self._merger.merged(node)
         if node.keys() & (DECLARING - {"type"}) == {"$ref"}:
             target = self._merger.targets[node["$ref"]]
-            return _telling(node, self._reference(node["$ref"], target))
+            return _with_rules_told(node, self._reference(node["$ref"], target))
         if node in self._begun:  # merging has led back to a node that is still being built
             return self._reference(json.dumps(node), node)
         self._begun.append(node)
-        built = _telling(merged, self._structure(merged))
+        built = _with_rules_told(merged, self._structure(merged))
         self._begun.pop()
         return built
 
@@ -133,8 +135,11 @@ class _Builder:
         )
 
 
-def _telling(node: Node, built: Any) -> Any:
-    """The model is told the rules too, but for those that refer to other parts of the file."""
+def _with_rules_told(node: Node, built: Any) -> Any:
+    """The core schema with the node's rules, such as `minimum`, in the schema that the model sees.
+
+    Rules that refer to other parts of the file are left out, since those parts are not sent.
+    """
     told = {
         key: _unmarked(value)
         for key, value in node.items()
@@ -160,7 +165,7 @@ def _telling(node: Node, built: Any) -> Any:
 
 
 def _unmarked(value: Any) -> Any:
-    """A rule such as `then` holds schemas of its own, whose marks are not for the model either."""
+    """A rule without the evidence marks in any schemas that it holds, as `then` does."""
     if type(value) is dict:
         return {key: _unmarked(each) for key, each in value.items() if key != MARK}
     return [*map(_unmarked, value)] if type(value) is list else value

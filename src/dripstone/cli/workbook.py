@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 
 import xlsxwriter
 
-from dripstone.cli.columns import as_fields, fields_of, free, item_of
+from dripstone.cli.columns import as_fields, fields_of, item_of, unused_name
 from dripstone.cli.exits import FileError
 from dripstone.cli.outputs import TableWriter
 from dripstone.cli.quotes import Quotes, with_quote_columns
@@ -32,6 +32,8 @@ Keys: TypeAlias = tuple[str, ...]
 
 @dataclass
 class Sheet:
+    """The rows of one sheet, and a further sheet for each list that they hold."""
+
     columns: dict[Keys, None] = field(default_factory=dict)
     rows: list[tuple[str, int, dict[Keys, Any], Quotes]] = field(default_factory=list)
     """The source, the parent's number, the cells and their quotations."""
@@ -63,10 +65,11 @@ class Sheet:
     def of(cls, shapes: Mapping[str, Shape]) -> "Sheet":
         return cls({keys: None for keys, _, shape in _flattened({}, shapes) if not item_of(shape)})
 
-    def family(self, keys: Keys = ()) -> Iterator[tuple[Keys, "Sheet"]]:
+    def with_descendants(self, keys: Keys = ()) -> Iterator[tuple[Keys, "Sheet"]]:
+        """This sheet and all those under it, each with the keys that lead to its list."""
         yield keys, self
         for further, sheet in self.lists.items():
-            yield from sheet.family(keys + further)
+            yield from sheet.with_descendants(keys + further)
 
 
 class WorkbookWriter(TableWriter):
@@ -77,7 +80,7 @@ class WorkbookWriter(TableWriter):
         data = io.BytesIO()
         with xlsxwriter.Workbook(data, {"in_memory": True, "use_zip64": True}) as book:
             self._format = cache(lambda pattern: book.add_format({"num_format": pattern}))
-            for keys, sheet in first.family():
+            for keys, sheet in first.with_descendants():
                 titles = [each.name for each in book.worksheets()]
                 page = book.add_worksheet(_title(".".join(keys) or "records", titles))
                 fields = dict.fromkeys(map(".".join, sheet.columns))
@@ -86,10 +89,10 @@ class WorkbookWriter(TableWriter):
                 names = [*own.values()]
                 for column in sheet.columns:
                     name = ".".join(column)
-                    names.append(free(name, names) if name in names else name)
+                    names.append(unused_name(name, names) if name in names else name)
                 evidence = self.columns.evidence_name(fields)
                 names[len(own) :] = with_quote_columns(names[len(own) :], evidence)
-                header = [free(name, names) for name in ("source", *ours)] + names
+                header = [unused_name(name, names) for name in ("source", *ours)] + names
                 if len(sheet.rows) >= MAX_ROWS or len(header) > MAX_COLUMNS:
                     raise FileError(
                         f"The sheet {page.name} needs {len(sheet.rows) + 1:,} rows and "
@@ -140,6 +143,10 @@ class WorkbookWriter(TableWriter):
 def _flattened(
     values: Mapping[str, Any], shapes: Mapping[str, Shape], above: tuple[Shape, ...] = ()
 ) -> Iterator[tuple[Keys, Any, Shape]]:
+    """The values of nested objects, each with its keys and its shape. Lists are left whole.
+
+    A null object gives its fields as nulls, unless its type is recursive and so is already `above`.
+    """
     for key in {**shapes, **values}:
         value, shape = values.get(key), shapes.get(key, ANYTHING)
         inner = fields_of(shape)
@@ -155,7 +162,7 @@ def _columns_of(item: Shape) -> Mapping[str, Shape]:
 
 
 def _typed(value: Any, shape: Shape) -> Any:
-    """JSON has decimals and dates as text, and only the schema tells them from real text."""
+    """The value as a decimal or a date if the schema says that it is one. JSON has both as text."""
     if isinstance(value, str) and not any(
         each.takes_text and not each.rewritten for each in shape.choices
     ):
@@ -167,7 +174,7 @@ def _typed(value: Any, shape: Shape) -> Any:
 
 
 def _number_format(number: float | Decimal) -> str | None:
-    """One that shows every digit. None if Excel would round the number."""
+    """An Excel format that shows every digit, or None if Excel would round the number."""
     _, digits, exponent = Decimal(str(number)).as_tuple()
     if not isinstance(exponent, int) or len(digits) + max(exponent, 0) > MAX_DIGITS:
         return None
@@ -177,9 +184,10 @@ def _number_format(number: float | Decimal) -> str | None:
 
 
 def _title(name: str, taken: list[str]) -> str:
+    """A name that Excel allows for a sheet, and that is not taken."""
     name = re.sub(r"[\[\]:*?/\\'\x00-\x1f]", "_", name)
     title, number = name[-MAX_TITLE_LENGTH:], 1
-    while title != free(title, [*taken, "History"]):  # Excel keeps that name for itself
+    while title != unused_name(title, [*taken, "History"]):  # Excel keeps that name for itself
         number += 1
         title = f"{name} {number}"[-MAX_TITLE_LENGTH:]
     return title

@@ -1,20 +1,24 @@
-"""Promise 10: leaving something out never deletes it.
+"""Merges a later reply into the draft, so that leaving something out never deletes it (promise 10).
 
-A `Merge` walks the draft beside a later reply, whatever that reply's form, by these rules:
+A `Merge` walks the draft beside the reply. The reply may be a whole answer, a part of one, or the
+`Edits` of a repair. A value is *editable* if an error named it, or a container around it.
 
-1. Outside the places that an error named, the draft stays as it is.
-2. Inside them, a value that the reply gives replaces the draft's.
-3. A value that it omits, nulls or blanks is kept, and noted as `left_out`. The exception is a
-   plain value that was itself named: there, null is an answer.
-4. Only `WITHDRAW` deletes. In a container that an error was about, it removes a member. At a
-   wrong value it says that the source has no valid one, so an optional value becomes its default
-   or null, and a required one is `stuck`.
+1. A value that is not editable stays as it is, whatever the reply says.
+2. An editable value is replaced by the one that the reply gives.
+3. If the reply omits it, or gives null or a blank, it is kept and noted in `left_out`. The
+   exception is a plain value that an error named itself: there, null is the model's answer.
+4. Only `WITHDRAW` deletes. Inside a container that an error named, it removes a member. At a wrong
+   value it says that the source has no valid one, so an optional value becomes its default or null,
+   and a required one is noted in `stuck`.
 
-An object is also open to change if the reply moves its wrong value to another key, or makes it
-another arm of its union and loses nothing by that.
+An object also becomes editable if the reply moves its wrong value to another key, or makes it
+another arm of its union and loses nothing by that. Objects are matched by key. The items of a list
+are matched by their values (see `pairing`), since the model may have skipped or reordered some.
 
-A reply that changes nothing by these rules is merged again, `literally`: if all it did was to
-reorder a list or to leave something out, that may be the correction.
+If a reply changes nothing by these rules, the corrector merges it again with `literally` set: when
+all that the model did was to reorder a list or leave something out, that may be its correction.
+
+A merge only reports what it saw. The corrector judges the result, and decides what to ask about.
 """
 
 from collections.abc import Mapping, Set
@@ -23,7 +27,7 @@ from typing import Any
 from dripstone.attempts import Path, Repair
 from dripstone.corrections import intent
 from dripstone.corrections.draft import Draft
-from dripstone.corrections.edits import ABSENT, droppable_item, is_within
+from dripstone.corrections.edits import ABSENT, ancestors, droppable_item, is_within
 from dripstone.corrections.pairing import fingerprint, pair_items, sure_pairs
 from dripstone.output.shapes import Array, Choice, Map, Record, Shape
 from dripstone.parsing.values import Json, is_empty, leaves
@@ -33,10 +37,11 @@ _NO_VALUE: Any = object()  # a wrong value for which the source has no right one
 
 
 class Edits(dict[str | int, Any]):
-    """A repair's values by their keys and indexes in the draft, which need no pairing."""
+    """The reply to a repair, as a tree of the draft's own keys and indexes. It needs no pairing."""
 
     invented: Set[Path] = frozenset()
-    """Items of which nothing is in the source. They go if they cannot do without those values."""
+    """Items that have no value in the source. One is dropped if withdrawing those values leaves it
+    empty, or without a required field."""
 
     @classmethod
     def of(cls, values: Mapping[Path, Json]) -> "Edits":
@@ -58,20 +63,28 @@ class Merge:
         self._new_indexes: dict[Path, dict[int, int]] = {}
         # All of these paths are the draft's. `moved` gives their places in `data`.
         self.changes: list[Repair] = []
+        """What the reply added, replaced or withdrew."""
         self.left_out: list[Path] = []
+        """Values that the reply could have changed but did not repeat. They are kept."""
         self.unclear: list[Path] = []
-        """What was left out where the reply may have meant to put something else in its place."""
+        """Values that were left out where the reply may have meant to replace them. Each becomes a
+        doubt."""
         self.stuck: list[Path] = []
+        """Required values for which the model says that the source has no valid one."""
         self.answered: set[Path] = set()
+        """The places for which the reply gave a value or a withdrawal, even an unchanged one."""
         self.restated: dict[Path, Json] = {}
-        """The objects that the reply gave again, with what it gave."""
-        self.on_trial: list[Path] = []
-        """Where values that had passed were removed or reordered, to cure an error around them."""
+        """The objects that the reply gave in full, each as the reply has it."""
+        self.provisional: list[Path] = []
+        """Where good values were removed or reordered to cure an error around them. If the error
+        remains, the corrector discards this merge."""
         data = self._value(draft.data, reply, root, (), False)
-        self.stuck += [()] * (data is _NO_VALUE and () in draft.misses)
+        if data is _NO_VALUE and () in draft.misses:
+            self.stuck.append(())
         self.data = draft.data if data is _REMOVED or data is _NO_VALUE else data
 
     def moved(self, path: Path) -> Path | None:
+        """Where a place of the draft is in `data`, as list items may move. None if removed."""
         steps = list(path)
         for depth, step in enumerate(path):
             if (indexes := self._new_indexes.get(path[:depth])) is not None:
@@ -80,29 +93,34 @@ class Merge:
                 steps[depth] = indexes[int(step)]
         return tuple(steps)
 
-    def _value(self, old: Json, new: Json, shape: Shape | None, path: Path, is_open: bool) -> Json:
-        """`is_open` says that an error named a container around this value."""
+    def _value(
+        self, old: Json, new: Json, shape: Shape | None, path: Path, is_editable: bool
+    ) -> Json:
+        """Merge one value. Returns what is to stand there, or `_REMOVED` or `_NO_VALUE`.
+
+        `is_editable` says that an error named a container around this value.
+        """
         draft = self._draft
         is_named = path in draft.named
-        is_open = is_open or is_named
-        if shape is None or not (is_open or path in draft.enclosing):
+        is_editable = is_editable or is_named
+        if shape is None or not (is_editable or path in draft.enclosing):
             return old
-        holds_values = intent.holds_values(old, shape)
-        is_bare = old == {} and not is_open  # an error named only the keys that it lacks
+        has_members = intent.has_members(old, shape)
+        is_bare = old == {} and not is_editable  # an error named only the keys that it lacks
         if intent.is_withdrawal(new, shape):
-            return self._withdrawn(old, path, holds_values) if is_open else old
-        if type(new) is Edits or (type(new) is type(old) and (holds_values or is_bare)):
-            if is_open and not is_empty(new):
+            return self._withdrawn(old, path, has_members) if is_editable else old
+        if type(new) is Edits or (type(new) is type(old) and (has_members or is_bare)):
+            if is_editable and not is_empty(new):
                 self.answered.add(path)
             if type(old) is list:
-                return self._list(old, new, shape, path, is_open)
-            return self._object(old, new, shape, path, is_open)
-        if not is_open:
+                return self._list(old, new, shape, path, is_editable)
+            return self._object(old, new, shape, path, is_editable)
+        if not is_editable:
             return old
         if path in draft.doubts and new == old:
             self.answered.add(path)
-        null_answers = is_named and not holds_values and path not in draft.doubts
-        if (is_empty(new) and not null_answers) or (holds_values and not shape.takes_kind_of(new)):
+        null_answers = is_named and not has_members and path not in draft.doubts
+        if (is_empty(new) and not null_answers) or (has_members and not shape.takes_kind_of(new)):
             return self._omitted(old, path)
         self.answered.add(path)
         return self._replaced(old, intent.without_withdrawals(new, shape), path)
@@ -119,32 +137,31 @@ class Merge:
             self.left_out.append(path)
         return old
 
-    def _withdrawn(self, old: Json, path: Path, holds_values: bool) -> Json:
+    def _withdrawn(self, old: Json, path: Path, has_members: bool) -> Json:
+        """What `WITHDRAW` means here: `_NO_VALUE` at a wrong value, and `_REMOVED` at any other."""
         draft = self._draft
         if path in draft.named and path not in draft.doubts:
-            if holds_values and type(old) is list and path and type(path[-1]) is str:
+            if has_members and type(old) is list and path and type(path[-1]) is str:
                 return self._omitted(old, path)  # the error does not reject each of its items
             self.answered.add(path)
             return _NO_VALUE
-        if self._is_in_open_container(path):
-            self.on_trial.append(path)
+        if not draft.named.isdisjoint(ancestors(path)):
+            self.provisional.append(path)
         self.answered.add(path)
         return _REMOVED
 
-    def _is_in_open_container(self, path: Path) -> bool:
-        return any(path[:n] in self._draft.named for n in range(len(path)))
-
-    def _object(self, old: Json, new: Json, shape: Shape, path: Path, is_open: bool) -> Json:
+    def _object(self, old: Json, new: Json, shape: Shape, path: Path, is_editable: bool) -> Json:
+        """Merge an object key by key. `new` is `Edits`, or the object as the reply gave it."""
         draft, is_whole, moved = self._draft, type(new) is dict, []
         if is_whole:
             self.restated[path] = new
             moved = intent.moved_keys(old, new, shape, path, draft.named)
-            is_open = (
-                is_open or bool(moved) or intent.changes_arm(old, new, shape, path, draft.named)
+            is_editable = (
+                is_editable or bool(moved) or intent.changes_arm(old, new, shape, path, draft.named)
             )
         # Where the object may change, the reply says which kind it is.
-        arm = shape.arm_for(new) if is_open and is_whole and type(shape) is Choice else None
-        record = arm or shape.closest(old | new if is_open and is_whole else old)
+        arm = shape.arm_for(new) if is_editable and is_whole and type(shape) is Choice else None
+        record = arm or shape.closest(old | new if is_editable and is_whole else old)
         if record is None:
             return old
         result, first_change, valueless = old.copy(), len(self.changes), []
@@ -156,17 +173,17 @@ class Merge:
                 self._record_withdrawal(result.pop(key), place)
                 continue
             if child is None or (is_foreign and key in old):
-                # A stray stays until it has found its home.
-                if is_open and is_whole and place not in draft.stray_paths:
+                # A stray is left for `homes` to settle.
+                if is_editable and is_whole and place not in draft.stray_paths:
                     self._unknown_key(result, new, record, place)
                 continue
             if key not in new:
-                if is_open and is_whole:
+                if is_editable and is_whole:
                     self._omitted(before, place)
                 # A null that was refused, and is now left out, meant the default all along.
                 if before is not None or child.takes_null or not is_whole:
                     continue
-            after = self._value(before, new.get(key), child, place, is_open)
+            after = self._value(before, new.get(key), child, place, is_editable)
             field = record.by_key.get(key) if type(record) is Record else None
             if after is _REMOVED or after is _NO_VALUE:
                 is_required = field is not None and field.required
@@ -191,19 +208,22 @@ class Merge:
             del self.changes[first_change:]
             return _NO_VALUE  # nothing in it had passed, so the object itself has no valid value
         self.stuck += [(*path, key) for key in valueless]
-        if is_open and is_whole and len(self.changes) > first_change:
+        if is_editable and is_whole and len(self.changes) > first_change:
             # If this may now be another object, the old one's other values may not belong in it.
             is_swapped = path and type(path[-1]) is int and path[:-1] in draft.named
-            is_another = moved or is_swapped or intent.is_another(old, new)
+            may_be_another = moved or is_swapped or intent.may_be_another(old, new)
             self.unclear += [
                 place
                 for place in self.left_out[first_left_out:]
-                if is_another or is_empty(new.get(place[len(path)], True))
+                if may_be_another or is_empty(new.get(place[len(path)], True))
             ]
         return result
 
     def _unknown_key(self, result: Json, new: Json, record: Shape, place: Path) -> None:
-        """A key that the type has no place for follows the reply, unless a validator reads it."""
+        """Keep or drop a key that the type does not have, as the reply does.
+
+        It is never dropped if a validator sees the object first, since that may read it.
+        """
         key = place[-1]
         if key in new:
             result[key] = new[key]
@@ -214,20 +234,24 @@ class Merge:
         if before is not ABSENT:
             self.changes.append(Repair("withdrawn", place, before, None))
 
-    def _list(self, old: Json, new: Json, shape: Shape, path: Path, is_open: bool) -> Json:
+    def _list(self, old: Json, new: Json, shape: Shape, path: Path, is_editable: bool) -> Json:
+        """Merge each item with its partner in the reply, and then deal with those that have none.
+
+        Items are held by their indexes in the draft until the end, which is how `moved` is known.
+        """
         array = shape.narrow(old)
         if array is None:
             return old
         is_tuple = type(array) is Array and array.fixed
         if is_tuple and type(new) is list and len(new) != len(old):
             is_whole = type(array) is Array and len(new) == len(array.positions)
-            return self._replaced(old, new, path) if is_open and is_whole else old
-        pairs, given = self._paired(old, new, path, is_open, is_tuple)
+            return self._replaced(old, new, path) if is_editable and is_whole else old
+        pairs, given = self._paired(old, new, path, is_editable, is_tuple)
         first_change, items = len(self.changes), {}
         for at, before in enumerate(old):
             after = before
             if at in given:
-                after = self._item(before, given[at], array, (*path, at), is_open, is_tuple)
+                after = self._item(before, given[at], array, (*path, at), is_editable, is_tuple)
             if after is not _REMOVED:
                 items[at] = after
         if type(new) is list:
@@ -236,8 +260,8 @@ class Merge:
             extra = [
                 at for at in range(len(new)) if at not in paired and new[at] != intent.WITHDRAW
             ]
-            if is_open:
-                items = self._reshaped(items, old, new, array, path, pairs, missing, extra)
+            if is_editable:
+                items = self._reshaped(items, old, new, array, path, missing, extra)
                 # Where the correction lies elsewhere, a new order is mere carelessness.
                 is_mended = len(self.changes) > first_change
                 is_meant = is_mended or self._literally or path in self._draft.named
@@ -254,37 +278,43 @@ class Merge:
         return [*items.values()]
 
     def _paired(
-        self, old: Json, new: Json, path: Path, is_open: bool, by_position: bool
+        self, old: Json, new: Json, path: Path, is_editable: bool, by_position: bool
     ) -> tuple[dict[int, int], dict[int, Json]]:
-        """The reply's index for each of the draft's, and the reply's items that may be used."""
+        """Match the items of a list: two mappings from the draft's indexes.
+
+        The first gives the partner's index in the reply. The second gives the partner itself, but
+        only where the match is so certain that values may be taken from it.
+        """
         draft = self._draft
         if type(new) is Edits:
             return {}, {int(at): value for at, value in new.items()}
         if by_position:
             passed = fingerprint(old, path, draft.named).values.items()
-            is_in_order = is_open or passed <= fingerprint(new).values.items()
+            is_in_order = is_editable or passed <= fingerprint(new).values.items()
             return {at: at for at in range(len(old))}, dict(enumerate(new)) if is_in_order else {}
         places = [(*path, at) for at in range(len(old))]
         known = [
-            fingerprint(item, place, draft.named, is_open or place in draft.named)
+            fingerprint(item, place, draft.named, is_editable or place in draft.named)
             for item, place in zip(old, places, strict=True)
         ]
-        changeable = {at for at, each in enumerate(known) if each.is_open}
+        changeable = {at for at, each in enumerate(known) if each.is_editable}
         changeable |= {at for at, place in enumerate(places) if place in draft.enclosing}
         pairs = pair_items(old, new, known, changeable, guess=draft.state == "whole")
         return pairs, {at: new[pairs[at]] for at in sure_pairs(pairs, old, new, known)}
 
     def _item(
-        self, old: Json, new: Json, array: Shape, place: Path, is_open: bool, is_tuple: bool
+        self, old: Json, new: Json, array: Shape, place: Path, is_editable: bool, is_tuple: bool
     ) -> Json:
+        """Merge one item. Returns `_REMOVED` if it is to leave the list."""
         shape = array.child(place[-1])
         first_change, first_stuck = len(self.changes), len(self.stuck)
-        item = self._value(old, new, shape, place, is_open)
-        if (item is _NO_VALUE or (item is _REMOVED and is_tuple)) and shape and shape.takes_null:
-            self._record_withdrawal(old, place)
-            return None  # in its place, so that later cells stay in their columns
+        item = self._value(old, new, shape, place, is_editable)
         if item is _NO_VALUE or (item is _REMOVED and is_tuple):
-            self.stuck += [place] * (item is _NO_VALUE)
+            if shape and shape.takes_null:
+                self._record_withdrawal(old, place)
+                return None  # in its place, so that later cells stay in their columns
+            if item is _NO_VALUE:
+                self.stuck.append(place)
             item = old
         is_stuck = len(self.stuck) > first_stuck
         may_drop = is_stuck and self._drop_invalid
@@ -304,13 +334,13 @@ class Merge:
         new: Json,
         array: Shape,
         path: Path,
-        pairs: dict[int, int],
         missing: list[int],
         extra: list[int],
     ) -> dict[int, Json]:
-        """For a list that an error was about: with the reply's new items, and less any it may drop.
+        """The items of an editable list, with those that the reply adds and without those it drops.
 
-        A new item's key is an index past the draft's end.
+        `missing` are the draft's indexes with no partner, and `extra` are the reply's. An added
+        item is given an index past the draft's end.
         """
         most = array.inner.get("max_length", len(old))
         # A shorter list counts as a withdrawal if it has the length that the error asked for,
@@ -322,7 +352,7 @@ class Merge:
         for at in missing:
             if is_explicit and self._draft.state == "whole":
                 self._record_withdrawal(items.pop(at), (*path, at))
-                self.on_trial.append((*path, at))
+                self.provisional.append((*path, at))
             else:
                 self.left_out.append((*path, at))
         missing = [at for at in missing if at in items]
@@ -333,8 +363,9 @@ class Merge:
             for n, at in enumerate(extra)
         }
         if missing and added:
-            # Plain values are asked for by index, and a model may answer with its own list's.
-            # Any that it is not asked for would then be left in another's place.
+            # The reply both lacks items and adds some, so it may mean to replace them. In a list of
+            # plain values every item is then asked about: the model may answer by the indexes of
+            # its own list, and an item that was not asked for would be left in another's place.
             is_plain = not any(type(item) in (dict, list) for item in items.values())
             self.unclear += [(*path, at) for at in (*(items if is_plain else missing), *added)]
         return items | added
@@ -342,6 +373,7 @@ class Merge:
     def _split(
         self, items: dict[int, Json], wrong: int, pieces: list[Json], path: Path
     ) -> dict[int, Json]:
+        """Replace one wrong item, such as "red, green", by the pieces that the reply gives."""
         if (*path, wrong) not in self._draft.named:
             return items
         self._replaced(items[wrong], pieces, (*path, wrong))
@@ -352,10 +384,11 @@ class Merge:
     def _reordered(
         self, items: dict[int, Json], pairs: dict[int, int], path: Path
     ) -> dict[int, Json]:
+        """The items in the order that the reply has them."""
         ordered = dict(sorted(items.items(), key=lambda item: pairs[item[0]]))
         if [*ordered.values()] != [*items.values()]:
             self._replaced([*items.values()], [*ordered.values()], path)
-            self.on_trial.append(path)
+            self.provisional.append(path)
             return ordered
         return items
 

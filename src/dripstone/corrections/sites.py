@@ -1,11 +1,11 @@
-"""The values that a repair asks for."""
+"""Turns errors into *sites*: the places in the draft whose values a repair asks for."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from dripstone.attempts import Path, Problem
-from dripstone.corrections.edits import ABSENT
+from dripstone.corrections.edits import ABSENT, ancestors
 from dripstone.evidence.examiner import Miss
 from dripstone.output.shapes import Array, Choice, Map, Record, Shape
 from dripstone.parsing.values import Json
@@ -18,6 +18,7 @@ class Site:
     path: Path
     shape: Shape
     before: Json
+    """The value that the draft has there, or `ABSENT`."""
     parent: Json = None
     metadata: Any = None
     """Where Pydantic keeps the field's description."""
@@ -28,7 +29,7 @@ class Site:
     within_optional: bool = False
     """Whether that is so of it, or of anything around it."""
     intercepted: bool = False
-    """Whether a validator further out sees it first."""
+    """Whether a validator on a container around it sees the raw value first, and may change it."""
     messages: list[str] = field(default_factory=list)
     miss: Miss | None = None
     """Set if what is wrong with it is that it is not in the source."""
@@ -37,11 +38,14 @@ class Site:
 def sites_of(
     problems: Sequence[Problem], data: Json, root: Shape, misses: Mapping[Path, Miss]
 ) -> list[Site] | None:
-    """In the problems' order. None if one is about the whole answer, or cannot be placed."""
+    """The sites for these problems, in their order. An error inside a site is added to that site.
+
+    None if a repair cannot be used, as a problem is about the whole answer or has no place in it.
+    """
     sites: dict[Path, Site] = {}
     for problem in sorted(problems, key=lambda problem: len(problem.path)):
         path = problem.path
-        outer = (sites[path[:n]] for n in range(len(path) + 1) if path[:n] in sites)
+        outer = (sites[each] for each in (*ancestors(path), path) if each in sites)
         site = next(outer, None) or site_at(path, data, root)
         if site is None or not (path or path in misses):
             return None
@@ -54,6 +58,7 @@ def sites_of(
 
 
 def site_at(path: Path, data: Json, root: Shape) -> Site | None:
+    """Follow a path through the data and its type together. None if either has no such place."""
     site = Site((), root, data)
     for step in path:
         parent, container = site.before, site.shape.closest(site.before)

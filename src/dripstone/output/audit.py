@@ -1,4 +1,9 @@
-"""Finds what Pydantic would accept although data is lost or misread on the way."""
+"""Finds what Pydantic would accept although data is lost or misread on the way.
+
+There are four such cases: a key that the type drops (see `strays`), an object with none of the
+type's keys, a union that takes an arm with no room for some values, and a plain value that is read
+as something else (see `misreadings`).
+"""
 
 import json
 from typing import Any
@@ -20,7 +25,11 @@ from dripstone.parsing.values import Json, is_empty, members
 
 
 class Audit:
-    """One walk over an answer beside its type. `failures` are what Pydantic found in it."""
+    """One walk over an answer beside its type.
+
+    `failures` are Pydantic's own errors. `problems` has those and the audit's, with a union's
+    errors narrowed to the arm that the value was meant for.
+    """
 
     def __init__(self, data: Json, root: Shape, context: Any, failures: list[Problem]) -> None:
         self.strays: list[Stray] = []
@@ -30,7 +39,7 @@ class Audit:
         self._found: list[Problem] = []
         self._vacancies = Vacancies()
         self._unknown: list[tuple[str, Json, Record, Path, bool]] = []
-        self._held: dict[tuple[int, int], int] = {}
+        self._kept_counts: dict[tuple[int, int], int] = {}
         self._walk(data, root, (), False)
         for key, parent, record, path, sure in self._unknown:
             self._note(find_home(key, parent, record, path, self._vacancies, sure))
@@ -63,10 +72,15 @@ class Audit:
     def _inspect(
         self, value: Json, record: Any, others: list[Shape], path: Path, intercepted: bool
     ) -> bool:
-        """Note an object's strays and vacancies, and say whether it is data at all."""
+        """Note an object's unknown keys and empty fields. False if it is not data, as a schema is
+        not.
+
+        `others` are the arms of the union that it is in.
+        """
         is_data = not is_not_data(value, record.keys)
         is_foreign = value and record.keys.isdisjoint(value) and not record.takes_any_keys
-        # The answer and its items are always held to their keys. Deeper, the type has its way.
+        # The answer and its items must have some of the type's keys. A deeper object need not, if a
+        # validator may rename its keys or the type keeps extra ones.
         is_outermost = not path or (len(path) == 1 and type(path[0]) is int)
         if not is_data or (
             is_foreign and (is_outermost or not (intercepted or record.keeps_extras))
@@ -87,6 +101,7 @@ class Audit:
         return is_data
 
     def _note(self, stray: Stray) -> None:
+        """Report a stray, unless no field could have held it."""
         if not stray.homes:
             return
         self.strays.append(stray)
@@ -98,12 +113,16 @@ class Audit:
             self._found += [Problem(home, message) for home in stray.homes]
 
     def _choose(self, value: Json, union: Choice, path: Path, intercepted: bool) -> Shape | None:
-        """The choice that has a place for most of the value. Pydantic takes any that passes."""
+        """The arm of a union that keeps most of the value.
+
+        Pydantic takes any arm that passes, even one that drops values. So if the best arm fails,
+        its errors are reported, although Pydantic may have accepted the value as another.
+        """
         rivals = union.rivals(value)
         if intercepted or union.inner["type"] == "tagged-union" or not rivals:
             return union.closest(value)
-        most = max(self._holds(value, each) for each in rivals)
-        best = [each for each in rivals if self._holds(value, each) == most]
+        most = max(self._values_kept(value, each) for each in rivals)
+        best = [each for each in rivals if self._values_kept(value, each) == most]
         possible = [each for each in rivals if each in best or _may_pass(value, each)]
         if len(possible) == 1 and path not in self._failed_at:
             return best[0]  # nothing else could pass, which spares a second validation
@@ -118,24 +137,26 @@ class Audit:
             self._found += problems[best[0]]
             return best[0]
         if path not in self._failed_at:
-            self._found += [_raised_to(path, problem) for problem in problems[best[0]]]
+            self._found += [_moved_up_to(path, problem) for problem in problems[best[0]]]
         return union.closest(value)
 
-    def _holds(self, value: Json, shape: Shape | None) -> int:
+    def _values_kept(self, value: Json, shape: Shape | None) -> int:
         """How many of the value's strings, numbers and booleans have a place in this shape."""
         if shape is None or is_empty(value):
             return 0
         if type(value) not in (dict, list):
             return 1
         key = id(value), id(shape)
-        if key not in self._held:
+        if key not in self._kept_counts:
             if type(shape) is Choice:
-                counts = [self._holds(value, each) for each in shape.rivals(value)]
-                self._held[key] = max(counts, default=0)
+                counts = [self._values_kept(value, each) for each in shape.rivals(value)]
+                self._kept_counts[key] = max(counts, default=0)
             else:
-                inside = (self._holds(each, shape.child(step)) for step, each in members(value))
-                self._held[key] = sum(inside)
-        return self._held[key]
+                inside = (
+                    self._values_kept(each, shape.child(step)) for step, each in members(value)
+                )
+                self._kept_counts[key] = sum(inside)
+        return self._kept_counts[key]
 
     def _problems_as(self, shape: Shape, value: Json, path: Path) -> list[Problem]:
         try:
@@ -149,7 +170,8 @@ def _may_pass(value: Json, shape: Shape) -> bool:
     return type(shape) is not Record or shape.rewritten or has_required(value, shape)
 
 
-def _raised_to(path: Path, problem: Problem) -> Problem:
+def _moved_up_to(path: Path, problem: Problem) -> Problem:
+    """The problem as one about the container at `path`, with the inner path in its message."""
     return Problem(path, str(Problem(problem.path[len(path) :], problem.message)))
 
 

@@ -1,6 +1,8 @@
-"""Paths in the validated output and paths in its JSON, which validators may set apart.
+"""Translates paths between the validated output and the JSON that the model wrote.
 
-A check's `path` is traced back to the JSON, and the paths of evidence forward to the output.
+The two differ where a field has an alias, or a validator sorts or filters a list. A check names a
+place in the output, and a repair needs it in the JSON: `path_in_data`. Evidence is found for the
+JSON, and users look it up by the output: `moves_in` and `moved`.
 """
 
 from collections import defaultdict
@@ -19,7 +21,7 @@ _MOST_RIVALS = 200  # of the items that have one value, which keeps the pairing 
 
 
 def path_in_data(path: Path, output: Any, data: Json, root: Shape) -> Path:
-    """The same place in JSON keys and indexes, as far as it can be told for certain."""
+    """A path of the output as one of the JSON. It stops short where the next step is uncertain."""
     steps: list[str | int] = []
     shape: Shape | None = root
     may_have_moved = False
@@ -27,8 +29,8 @@ def path_in_data(path: Path, output: Any, data: Json, root: Shape) -> Path:
         if shape is None:
             break
         container = shape.closest(data)
-        may_have_moved |= shape.has_code or any(each.has_code for each in shape.choices)
-        output = getattr(output, "root", output) if _is_root_model(output) else output
+        may_have_moved |= _runs_user_code(shape)
+        output = _unwrapped(output)
         key: Any
         if type(container) is Record and type(data) is dict:
             field = container.fields.get(str(step)) or container.by_key.get(str(step))
@@ -54,8 +56,13 @@ def path_in_data(path: Path, output: Any, data: Json, root: Shape) -> Path:
     return tuple(steps)
 
 
-def _is_root_model(output: Any) -> bool:
-    return bool(getattr(output, "__pydantic_root_model__", False))
+def _unwrapped(output: Any) -> Any:
+    """A `RootModel` as its content, since the JSON has no level for it."""
+    return output.root if getattr(output, "__pydantic_root_model__", False) else output
+
+
+def _runs_user_code(shape: Shape) -> bool:
+    return shape.has_code or any(each.has_code for each in shape.choices)
 
 
 def _index_in_data(
@@ -67,7 +74,7 @@ def _index_in_data(
 
 
 def _origins(items: list[Any], data: list[Json]) -> list[int | None]:
-    """A validator may sort or filter a list. Each item's index in the data is told by value."""
+    """For each item of the output, its index in the JSON, found by its values. None if unsure."""
     written = [*map(_values_of, data)]
     holders = defaultdict(list)
     for at, values in enumerate(written):
@@ -99,8 +106,8 @@ def moves_in(output: Any, data: Json, shape: Shape | None, has_code: bool = Fals
     container = shape.closest(data) if shape and type(data) in (dict, list) else None
     if shape is None or container is None:
         return {}
-    has_code |= shape.has_code or any(each.has_code for each in shape.choices)
-    output = getattr(output, "root", output) if _is_root_model(output) else output
+    has_code |= _runs_user_code(shape)
+    output = _unwrapped(output)
     moves: Moves = {}
     if type(data) is dict:
         for key, member in data.items():
@@ -123,7 +130,7 @@ def moves_in(output: Any, data: Json, shape: Shape | None, has_code: bool = Fals
 
 
 def moved(path: Path, moves: Moves) -> Path | None:
-    """None if a validator took that item out."""
+    """A path of the JSON as one of the output. None if a validator took that item out."""
     steps = []
     for step in path:
         now, moves = moves.get(step, (step, {}))

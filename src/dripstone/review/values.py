@@ -13,7 +13,7 @@ from dripstone.messages import Message
 from dripstone.output.output_type import OutputType
 from dripstone.output.redact import Redactor
 from dripstone.output.serialise import as_json_data, as_json_text
-from dripstone.parsing.values import Json
+from dripstone.parsing.values import Json, members
 from dripstone.results import RunResult
 from dripstone.sources.span import Span
 
@@ -33,6 +33,7 @@ class Value:
 
 
 def values_of(result: RunResult[Any], annotation: Any, data: Data | None) -> list[Value]:
+    """The values that corrections withdrew, and then each plain value of the output."""
     output = result.output
     if isinstance(output, Message):
         return [Value((), output.text)]
@@ -60,24 +61,27 @@ def values_of(result: RunResult[Any], annotation: Any, data: Data | None) -> lis
 
 
 def _type_of(output: Any) -> Any:
-    """A container's type names its members' classes, since those say which fields are hidden."""
+    """The type of an output for which none was stated.
+
+    For a list or a dict it names the members' classes, since those say which fields are hidden.
+    """
     if type(output) not in (list, dict):
         return type(output)
-    members = output.values() if type(output) is dict else output
-    union = reduce(or_, {type(member) for member in members} or {type(None)})
+    held = output.values() if type(output) is dict else output
+    union = reduce(or_, {type(member) for member in held} or {type(None)})
     return GenericAlias(type(output), (Any, union) if type(output) is dict else union)
 
 
 def _leaves(data: Json, path: Path) -> Iterator[tuple[Path, Json]]:
     if data and type(data) in (dict, list):
-        for step, member in data.items() if type(data) is dict else enumerate(data):
+        for step, member in members(data):
             yield from _leaves(member, (*path, step))
     else:
         yield path, data
 
 
 def _repairs(attempts: list[Attempt]) -> list[Repair]:
-    """Those of the accepted answer, with indexes as they are after the later withdrawals."""
+    """The repairs that led to the accepted answer, with indexes adjusted for withdrawn items."""
     repairs: list[Repair] = []
     for attempt in (each for each in attempts if each.model == attempts[-1].model):
         repairs += attempt.repairs
@@ -93,6 +97,7 @@ def _last_first(path: Path) -> tuple[int, int]:
 
 
 def _after_withdrawal(repair: Repair, parent: Path, index: Any) -> list[Repair]:
+    """The repair as it stands once an item has left the list at `parent`. Empty if it was in it."""
     outer, inner = repair.path[: len(parent)], repair.path[len(parent) :]
     if repair.kind == "withdrawn" or outer != parent or not inner or type(inner[0]) is not int:
         return [repair]
@@ -101,7 +106,10 @@ def _after_withdrawal(repair: Repair, parent: Path, index: Any) -> list[Repair]:
 
 
 def _visible_before(repair: Repair, output_type: OutputType) -> Json:
-    """The earlier value without what the type hides. It is judged in its place in an answer."""
+    """What a repair replaced, without any fields that the type hides.
+
+    The redactor works on whole answers, so the value is wrapped in one that has only its path.
+    """
     answer, path = repair.before, repair.path
     for step in reversed(path):
         answer = [None] * step + [answer] if isinstance(step, int) else {step: answer}

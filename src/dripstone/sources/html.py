@@ -15,6 +15,7 @@ from dripstone.sources.decoding import decode, decode_declared
 from dripstone.sources.file import File
 from dripstone.sources.html_styles import Styles
 from dripstone.sources.html_tables import Cell, Flow, Grid, add_table
+from dripstone.sources.numerals import numeral
 
 MAX_DEPTH = 1000
 
@@ -25,7 +26,7 @@ _LINE = re.compile(
     "div|li|[oud]l|d[td]|t[rdh]|caption|section|article|aside|header|footer|nav|main|form|address"
     "|center|legend|details|summary|figcaption|text"
 ).fullmatch
-_ROMAN = dict(m=1000, cm=900, d=500, cd=400, c=100, xc=90, l=50, xl=40, x=10, ix=9, v=5, iv=4, i=1)  # noqa: C408
+_NUMERALS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 
 
 def read(file: File) -> Iterator[Page]:
@@ -40,7 +41,7 @@ def read(file: File) -> Iterator[Page]:
 
 
 def write_html(markup: str, writer: PageWriter, file: File) -> bool:
-    """Whether it shows anything."""
+    """Write the markup's text and tables, and return whether it had any."""
     reader = _Reader(file, Styles(markup))
     parser = etree.HTMLParser(target=reader, encoding="utf-8", no_network=True, huge_tree=True)  # type: ignore[call-overload]
     etree.fromstring(markup.encode(errors="replace") or b" ", parser)
@@ -78,6 +79,8 @@ class _Element:
 
 
 class _Reader:
+    """The target of lxml's parser, which calls `start`, `data`, `end` and `close`."""
+
     def __init__(self, file: File, styles: Styles) -> None:
         self.page = Flow()
         self._file, self._styles, self._open = file, styles, [_Element(self.page)]
@@ -104,9 +107,8 @@ class _Reader:
         if not display.startswith("inline"):
             is_line = _LINE(tag) or display in ("block", "flex", "grid", "table", "table-row")
             new.gap = "\n\n" if _PARAGRAPH(tag) else "\n" if is_line else ""
-        strikes = tag in ("del", "s", "strike") or "line-through" in style.get(
-            "text-decoration", ""
-        )
+        decoration = style.get("text-decoration", "")
+        strikes = tag in ("del", "s", "strike") or "line-through" in decoration
         new.is_struck |= strikes
         new.is_box = (
             strikes
@@ -124,6 +126,7 @@ class _Reader:
             self._begin(new)
 
     def _begin(self, new: _Element) -> None:
+        """Do what is particular to this tag, and set what is to be done when it closes."""
         flow, get = new.flow, new.attributes.get
         match new.tag:
             case "br":
@@ -192,6 +195,7 @@ class _Reader:
 
 
 def _field(attributes: Mapping[str, str]) -> str:
+    """An `<input>` as text: a tick box, or its value in brackets."""
     kind = attributes.get("type", "").lower()
     if kind in ("checkbox", "radio"):
         return " [x] " if "checked" in attributes else " [ ] "
@@ -204,6 +208,7 @@ def _chosen(options: list[tuple[bool, Flow]], attributes: Mapping[str, str]) -> 
 
 
 def _marker(item: _Element) -> str:
+    """The bullet or number of a list's item. It also advances the list's count."""
     if item.numbering is None or item.numbering.tag == "ul":
         return "- "
     if "reversed" in item.numbering.attributes and "start" not in item.numbering.attributes:
@@ -211,13 +216,9 @@ def _marker(item: _Element) -> str:
     step = -1 if "reversed" in item.numbering.attributes else 1
     number = _number(item.attributes.get("value"), item.numbering.number + 1)
     item.numbering.number = number + step - 1
-    kind, text = item.numbering.attributes.get("type", "1"), ""
-    if kind in ("a", "A") and 0 < number <= 26:
-        text = chr(ord("a") + number - 1)
-    elif kind in ("i", "I") and 0 < number < 4000:
-        for letters, value in _ROMAN.items():
-            text, number = text + letters * (number // value), number % value
-    return f"{(text.upper() if kind.isupper() else text) or number}. "
+    style = _NUMERALS.get(item.numbering.attributes.get("type", ""), "")
+    # After z, HTML goes on with aa and ab, where Office and `numeral` have aa and bb.
+    return f"{number if 'Letter' in style and number > 26 else numeral(number, style)}. "
 
 
 def _number(text: str | None, default: int) -> int:

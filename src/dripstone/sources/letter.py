@@ -25,7 +25,7 @@ _DECORATIONS = ("image/", "font/", "text/css")
 class Body:
     plain: str = ""
     html: str = ""
-    """Is preferred, since it is what the reader saw and it keeps its tables."""
+    """It is preferred to `plain`, since it is what the reader saw and it keeps its tables."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def pages_of(letter: Letter, file: File) -> Iterator[Page]:
             name += mimetypes.guess_extension(each.media_type) or ""
         if each.media_type.endswith(("pkcs7-mime", "pgp-encrypted")):
             raise file.error("It is encrypted or sealed.", "save it from a mail program as text")
-        if _is_trimming(each, html) and not _is_pasted_document(each):
+        if _is_decoration(each, html) and not _is_pasted_document(each):
             unread.append(name)
             if each.media_type.startswith("image/") and len(_data(each)) > _LARGEST_LOGO:
                 file.note(f"The picture {name} in its body was not read.")
@@ -78,8 +78,11 @@ def pages_of(letter: Letter, file: File) -> Iterator[Page]:
             yield _named(page, f"{name}, {page.label}" if page.label else name)
 
 
-def _is_trimming(attachment: Attachment, html: str) -> bool:
-    """A logo or a signature. A large picture that the body does not show may be a receipt."""
+def _is_decoration(attachment: Attachment, html: str) -> bool:
+    """Whether it is a logo, a font or a signature, and so not worth reading.
+
+    A large picture that the body does not show is none of those: it may be a receipt.
+    """
     if attachment.media_type.startswith(_DECORATIONS) and isinstance(attachment.content, bytes):
         is_shown = bool(attachment.content_id) and attachment.content_id in html
         return is_shown or (attachment.is_inline and len(attachment.content) <= _LARGEST_LOGO)
@@ -113,6 +116,7 @@ def _attachment_pages(name: str, attachment: Attachment, file: File) -> Iterator
 
 
 def _named(page: Page, name: str) -> Page:
+    """An attachment's page under a line with its name, with all offsets moved to match."""
     line = f"Attachment: {name}\n\n"
     by = len(line)
     tables = [Table(each.start + by, each.header_end + by, each.end + by) for each in page.tables]

@@ -1,7 +1,9 @@
 """A source's pages as one text, and the way back from an offset to a place on a page."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from itertools import accumulate
 
 from dripstone.sources.content import Box, Page
@@ -19,15 +21,24 @@ class Reading:
         """Where each page in `numbers` begins."""
         self.text = PAGE_BREAK.join(texts)
         self.scans = [(number, *self._place_of(number)) for number in scans]
+        """The number, start and end of each page that was a picture."""
 
     def _place_of(self, number: int) -> tuple[int, int]:
-        """A page with no text lies at the start of the next one that has some."""
+        """A page's start and end in `text`. An empty page lies where the next text begins."""
         at = bisect_left(self.numbers, number)
         start = self.starts[at] if at < len(self.numbers) else max(len(self.text) - 1, 0)
         return start, start + len(self.pages[number].text)
 
     def page_at(self, offset: int) -> int:
         return self.numbers[bisect_right(self.starts, offset) - 1]
+
+    def utf16_offset(self, offset: int) -> int:
+        """The offset for JavaScript, which counts a character above U+FFFF as two."""
+        return offset + bisect_left(self._astral_offsets, offset)
+
+    @cached_property
+    def _astral_offsets(self) -> list[int]:
+        return [match.start() for match in re.finditer("[\U00010000-\U0010ffff]", self.text)]
 
     def boxes(self, start: int, end: int) -> list[Box]:
         boxes = []

@@ -80,6 +80,8 @@ def _read_page(
 
 
 class _Locator:
+    """Finds boxes by reading a page again. It keeps the places of the last few pages."""
+
     def __init__(self, file: File) -> None:
         self._file = file
         self._recent: dict[int, Places] = {}
@@ -95,6 +97,7 @@ class _Locator:
 
 
 def _places(file: File, at: int, layout: Layout) -> Places:
+    """Read one page again, and this time record where each of its characters is."""
     written: Written = []
     with _opened(file) as document:
         with _page(file, document, at) as page:
@@ -158,5 +161,4 @@ def _page(file: File, document: pdfium.PdfDocument, at: int) -> Iterator[pdfium.
     except PromptError:
         raise
     except Exception as error:
-        cause = f"It is damaged ({type(error).__name__}: {error})."
-        raise file.error(cause, "save it again", where=f"page {at + 1}") from error
+        raise file.damaged(error, f"page {at + 1}") from error

@@ -32,7 +32,7 @@ class Word:
     size: float
     text: str
     order: int
-    """When it was drawn."""
+    """The index of its first character in the page's text, which is the order of drawing."""
     is_spaced: bool = True
     """Whether a space is known to follow it."""
     box: Box | None = None
@@ -132,7 +132,7 @@ def lines_of(words: Iterable[Word], rules: Rules) -> list[Line]:
     return lines
 
 
-def mend_justified(lines: list[Line]) -> None:
+def join_justified(lines: list[Line]) -> None:
     """Makes one cell of each line whose spaces were stretched to fill a paragraph's width."""
     for neighbour, line in (*pairwise(lines), *pairwise(lines[::-1])):
         if len(line.cells) > 1 and len(neighbour.cells) == 1:
@@ -144,10 +144,12 @@ def mend_justified(lines: list[Line]) -> None:
 
 
 def _reach(one: float, other: float) -> float:
+    """How far apart the baselines of words of these two sizes may be, within one line."""
     return 0.4 * one if one == other else min(0.5 * max(one, other), 0.75 * min(one, other))
 
 
 def _cells_of(words: list[Word], walls: list[float]) -> list[Cell]:
+    """Split a line's words into cells, at upright rules (`walls`) and at wide gaps."""
     words.sort(key=attrgetter("left"))
     groups = [[words[0]]]
     for before, word in pairwise(words):
