@@ -5,12 +5,14 @@ embedded model.
 """
 
 import asyncio
+import compileall
 import os
 import re
 import tempfile
 from itertools import chain
 from pathlib import Path
 
+import dripstone
 from benchmarks import documents, interfaces, peers, server
 
 PREVIEWS = {"previews report-8": 25, "previews report-32": 35, "previews report-128": 90}
@@ -59,6 +61,7 @@ def batches(url, folder):
 
 
 def report(url):
+    compileall.compile_dir(Path(dripstone.__file__).parent, quiet=1)  # as an install does
     print("| Job | Goal | Measured | From | Met |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
         folder, truth, baseline = Path(name), os.getenv("RECEIPTS"), os.getenv("BASELINE")

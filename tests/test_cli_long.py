@@ -141,7 +141,7 @@ def test_one_short_text_loads_no_heavy_library_and_makes_no_journal(monkeypatch)
     monkeypatch.delenv("FORCE_COLOR", raising=False)
     code, out, err = finish(start("a.txt", "-s", "text"))
     loaded = {line.rpartition("|")[2].strip() for line in err.splitlines()}
-    heavy = {"rich", "xlsxwriter", "jsonschema", "lxml", "pypdfium2", "PIL", "chardet", "babel"}
+    heavy = {"rich", "xlsxwriter", "jsonschema", "lxml", "pypdfium2", "PIL", "babel"}
     assert (code, json.loads(out)) == (0, {"text": "Café"}) and "pydantic" in loaded
     assert not loaded & {*heavy, "dripstone.review", "dripstone.scoring"}
     assert not Path("../cache").exists()

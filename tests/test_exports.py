@@ -90,3 +90,20 @@ def test_reading_the_version_loads_no_other_module():
         "from dripstone import __version__; print(*set(sys.modules) - before)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "dripstone\n"
+
+
+def test_a_typed_stream_loads_nothing_that_is_for_documents_or_prices():
+    program = """
+import sys
+from dripstone import Agent
+from dripstone.testing import ScriptedProvider
+
+Agent("openai/m", output_model=int)
+for _ in Agent("test", provider=ScriptedProvider([1, 2]), output_model=list[int])("go"):
+    pass
+print(*sys.modules)
+"""
+    loaded = {*subprocess.check_output([sys.executable, "-c", program], text=True).split()}
+    unwanted = {"babel", "chardet", "genai_prices", "lxml", "PIL", "pypdfium2", "sqlite3"}
+    assert "dripstone.run.loop" in loaded
+    assert not loaded & {*unwanted, "dripstone.evidence.examiner", "dripstone.parts"}

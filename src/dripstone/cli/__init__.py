@@ -7,6 +7,7 @@ arguments into an agent, a list of documents and a destination. `one` or `many` 
 Start-up time matters, so a module with a slow dependency is imported where it is first needed.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -19,6 +20,9 @@ from dripstone.cli.exits import Exit, Terminated, exit_for, explain
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse_arguments(argv)
     usual = signal.signal(signal.SIGTERM, _terminate)
+    # Imports and records make many objects that stay, and the collector would keep going over them.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)
     try:
         # These are imported after parsing, so that --help is quick.
         if arguments.command == "read":
@@ -45,6 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return exit_for(error)
     finally:
         signal.signal(signal.SIGTERM, usual)
+        gc.set_threshold(*thresholds)
 
 
 def _terminate(*_: object) -> None:

@@ -17,11 +17,13 @@ list items that are still wrong after the last call are dropped.
 Judging may run the user's async checks, so it is passed in as a function.
 """
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from dripstone.attempts import Path, Problem, Repair, dotted
 from dripstone.corrections.beginning import Completion
@@ -40,13 +42,15 @@ from dripstone.corrections.intent import WITHDRAW
 from dripstone.corrections.merge import Edits, Merge
 from dripstone.corrections.requests import MAX_MISSES, MAX_SITES, RepairRequest
 from dripstone.corrections.sites import Site, site_at, sites_of
-from dripstone.evidence.examiner import Examiner
 from dripstone.output.conform import Conformer
 from dripstone.output.output_type import OutputType
 from dripstone.output.shapes import Choice, Shape
 from dripstone.parsing.parser import ParserContext
 from dripstone.parsing.values import Json
 from dripstone.results import Evidence
+
+if TYPE_CHECKING:
+    from dripstone.evidence.examiner import Examiner
 
 Judge: TypeAlias = Callable[[Json], Awaitable[Judgement]]
 

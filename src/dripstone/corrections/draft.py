@@ -1,16 +1,20 @@
 """The answer that a run keeps between replies, and what a later reply may change in it."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from dripstone.attempts import Path, Problem
 from dripstone.corrections.edits import ancestors
-from dripstone.evidence.examiner import Miss
 from dripstone.output.strays import Stray
 from dripstone.parsing.values import Json
 from dripstone.results import Evidence
+
+if TYPE_CHECKING:
+    from dripstone.evidence.examiner import Miss
 
 State: TypeAlias = Literal["whole", "broken", "disputed"]
 """How much of a reply could be read.

@@ -10,16 +10,20 @@ code can check, in one of three forms:
 Null is always allowed, and means that the source does not give the value.
 """
 
+from __future__ import annotations
+
 import json
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dripstone.attempts import Path
 from dripstone.corrections.intent import WITHDRAW
 from dripstone.corrections.sites import Site
-from dripstone.evidence.examiner import Examiner, Miss
-from dripstone.evidence.texts import Place
 from dripstone.parsing.values import Json, is_empty
+
+if TYPE_CHECKING:
+    from dripstone.evidence.examiner import Examiner, Miss
+    from dripstone.evidence.texts import Place
 
 LEAD = (
     "For a value that is not in the source, copy the words of the source that give it, and then "

@@ -1,14 +1,18 @@
 """Turns errors into *sites*: the places in the draft whose values a repair asks for."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dripstone.attempts import Path, Problem
 from dripstone.corrections.edits import ABSENT, ancestors
-from dripstone.evidence.examiner import Miss
 from dripstone.output.shapes import Array, Choice, Map, Record, Shape
 from dripstone.parsing.values import Json
+
+if TYPE_CHECKING:
+    from dripstone.evidence.examiner import Miss
 
 
 @dataclass

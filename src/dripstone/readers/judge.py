@@ -1,13 +1,14 @@
 """Validation, evidence and the user's checks, for an answer or for one item of a list."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dripstone.attempts import Problem, clip
 from dripstone.corrections.draft import Judgement
 from dripstone.errors import ConfigurationError, ModelRetry
-from dripstone.evidence.examiner import Examiner
 from dripstone.functions import Check
 from dripstone.messages import Message
 from dripstone.model import RunContext
@@ -16,6 +17,9 @@ from dripstone.output.output_type import OutputType
 from dripstone.output.validation import Invalid
 from dripstone.parsing.values import Json
 from dripstone.results import Evidence
+
+if TYPE_CHECKING:
+    from dripstone.evidence.examiner import Examiner
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,15 @@
 """Notices that a model has begun to repeat a list's items, as it would until its token limit."""
 
-from collections import Counter
+from __future__ import annotations
 
-from dripstone.evidence.examiner import Examiner
+from collections import Counter
+from typing import TYPE_CHECKING
+
 from dripstone.output.shapes import Shape
 from dripstone.parsing.values import Json
+
+if TYPE_CHECKING:
+    from dripstone.evidence.examiner import Examiner
 
 MOST_REPEATS = 6  # items in a row
 

@@ -1,9 +1,11 @@
 """The run: call the model, then run its tools, ask for a correction, or accept the answer."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dripstone.attempts import Path, ToolCall, Usage, clip
 from dripstone.corrections.corrector import Corrector, Ruling
@@ -20,8 +22,6 @@ from dripstone.errors import (
     Use,
 )
 from dripstone.events import Reset, ResetReason
-from dripstone.evidence.examiner import Examiner, Quotation
-from dripstone.evidence.known import Known
 from dripstone.messages import Message
 from dripstone.model import ModelResponse
 from dripstone.output.serialise import as_json_text
@@ -46,6 +46,10 @@ from dripstone.run.turns import Correction, as_plain_turns, assistant_turn
 from dripstone.sources.span import Span
 from dripstone.streams.countdown import Countdown
 from dripstone.streams.producer import Producer, timed_out
+
+if TYPE_CHECKING:
+    from dripstone.evidence.examiner import Examiner, Quotation
+    from dripstone.evidence.known import Known
 
 
 @dataclass(frozen=True, slots=True)

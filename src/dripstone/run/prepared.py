@@ -1,16 +1,16 @@
 """What an agent works out once: its provider, its tools and its schemas."""
 
+from __future__ import annotations
+
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import astuple, replace
 from decimal import Decimal
 from functools import partial
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from dripstone.errors import ConfigurationError, Use
-from dripstone.evidence.examiner import Examiner, Quotation
-from dripstone.evidence.known import Known
 from dripstone.functions import Check, in_thread
 from dripstone.limits import Limits, require_positive
 from dripstone.messages import Message
@@ -28,6 +28,10 @@ from dripstone.run.modes import OUTPUT_TOOL, OutputStrategy
 from dripstone.run.options import RunOptions
 from dripstone.run.tools import Tool
 from dripstone.settings import AgentSettings
+
+if TYPE_CHECKING:
+    from dripstone.evidence.examiner import Examiner, Quotation
+    from dripstone.evidence.known import Known
 
 _HAS_WORDS = re.compile(r"\w").search
 
@@ -170,6 +174,8 @@ class PreparedAgent:
         """For a prompt whose sources have been read, and have any text."""
         if not (self.output and any(_HAS_WORDS(s.reading.text) for s in conversation.sources)):
             return None
+        from dripstone.evidence.examiner import Examiner  # slow to load, and only sources need it
+
         told = f"{self.settings.system_prompt or ''}\n{conversation.instructions}"
         has_pictures = conversation.shows_pictures(self.capabilities)
         return Examiner(conversation.stretches, told, has_pictures, known, conversation.first_own)

@@ -1,10 +1,11 @@
-"""Bytes as text. For anything but plain UTF-8, the encoding is left to chardet."""
+"""Bytes as text. Which encoding they are in is left to chardet."""
 
 import codecs
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+
+import chardet
 
 from dripstone.errors import PromptError
 
@@ -15,12 +16,10 @@ _TERMINAL_CODE = r"(?:\x1b\(B)?\x1b\[[0-9;:?]*[A-Za-z]"
 # Mail programs and web pages name the first of each pair when they mean the second.
 _SUPERSETS = {"iso8859-1": "cp1252", "shift_jis": "cp932", "gb2312": "gb18030", "euc_kr": "cp949"}
 
-_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
-
 
 def decode(data: bytes, stated: str | None = None, note: Note | None = None) -> str:
     """Lines end in "\\n". `note` is told of an encoding that was guessed, and of stray bytes."""
-    encoding = stated or ("utf-8" if _is_plain_utf8(data) else _detect(data))
+    encoding = stated or _detect(data)
     if encoding is None:
         raise PromptError("It is not text, or a format that is read.", "save it as text or PDF")
     try:
@@ -50,21 +49,7 @@ def decode_declared(data: bytes, charset: str | None, note: Note) -> str:
     return decode(data, None, note)
 
 
-def _is_plain_utf8(data: bytes) -> bool:
-    """Most files are, and need not wait for chardet to load.
-
-    UTF-16, ISO-2022 and binary data may be valid UTF-8 too, but they have control bytes.
-    """
-    with suppress(UnicodeDecodeError):
-        data.decode()
-        return not _CONTROL_BYTE.search(data)
-    return False
-
-
 def _detect(data: bytes) -> str | None:
-    """The likeliest encoding, or None for binary data."""
-    import chardet
-
     guesses = chardet.detect_all(
         re.sub(_TERMINAL_CODE.encode(), b"", data),  # many of them would pass for binary data
         ignore_threshold=True,
@@ -78,10 +63,10 @@ def _detect(data: bytes) -> str | None:
     return max(guesses, key=_likelihood)["encoding"]
 
 
-def _likelihood(guess: Mapping[str, Any]) -> float:
+def _likelihood(guess: chardet.DetectionDict) -> float:
     """chardet's confidence, with weak guesses tilted toward cp1252.
 
     A text with an accent or two fits several code pages about as well, and that is the commonest.
     """
     is_weak = guess["confidence"] < 0.05
-    return float(guess["confidence"]) * (1.6 if is_weak and guess["encoding"] == "cp1252" else 1)
+    return guess["confidence"] * (1.6 if is_weak and guess["encoding"] == "cp1252" else 1)
