@@ -99,7 +99,7 @@ from dripstone import Agent
 from dripstone.testing import ScriptedProvider
 
 Agent("openai/m", output_model=int)
-for _ in Agent("test", provider=ScriptedProvider([1, 2]), output_model=list[int])("go"):
+for _ in Agent("test", provider=ScriptedProvider({"items": [1, 2]}), output_model=list[int])("go"):
     pass
 print(*sys.modules)
 """
