@@ -129,3 +129,9 @@ async def test_a_partial_never_lies_and_reads_the_same_later(name, seed):
     assert seen[-1][1].count("None") <= repr(whole).count("None") + (
         name == "typeddict_not_required"
     )
+
+
+def test_equal_previews_are_not_unequal():
+    agent = scripted({"a": 1}, {"a": 1}, output_model=dict)
+    first, second = ([e.value for e in agent("go") if isinstance(e, Delta)][-1] for _ in range(2))
+    assert (first == second, first != second) == (True, False)

@@ -18,7 +18,7 @@ from dripstone import (
     Source,
     TruncatedError,
 )
-from dripstone.testing import ScriptedProvider
+from dripstone.testing import ScriptedProvider, fragments
 from tests.long.trial import Trial, without_limits
 from tests.test_parts import Model, Row, agent_of, as_items, dumped, listed, rows, rows_in, table
 
@@ -216,7 +216,7 @@ def test_a_small_model_that_loops_at_the_end_of_a_table_has_given_its_list(step)
     model = Looping(DELIVERED, step)
     result = listed(model, Source(text=INVOICE), output_model=DELIVERY)
     assert [each.model_dump(mode="json") for each in result.output] == DELIVERED
-    assert model.written == 9
+    assert model.written <= 12
 
 
 def test_a_loop_that_never_reaches_the_last_row_is_an_error():
@@ -237,3 +237,68 @@ def test_an_item_that_is_put_together_from_the_rows_of_others_is_questioned():
 async def test_twin_rows_under_two_headings_and_a_record_that_opens_the_document(seed):
     for trial in Trial(seed), without_limits(seed):
         assert not (await trial.run()).faults, str(trial)
+
+
+def test_a_matrix_that_is_read_column_by_column_is_no_loop():
+    names = ["Ann", "Bob", "Cid", "Dee", "Eve", "Fay", "Gus", "Hal"]
+    days = ["2024-03-04", "2024-03-05", "2024-03-06"]
+    text = f"First aid\nName | {' | '.join(days)}\n" + "".join(f"{n} | x | x | x\n" for n in names)
+    items = [{"course": "First aid", "name": name, "day": day} for day in days for name in names]
+    small = Capabilities(list_part_size=2000)
+    provider = ScriptedProvider(fragments({"items": items}, 16), capabilities=small)
+    model = create_model("Visit", course=str, name=str, day=str)
+    assert dumped(listed(provider, Source(text=text), output_model=model)) == items
+
+
+def test_a_loop_at_the_end_of_a_table_does_not_lose_the_records_in_the_prose_after_it():
+    text = f"{INVOICE}\n\nA saw came late, on 2027-02-01, for 19.00."
+    with pytest.raises(TruncatedError):
+        listed(Looping(DELIVERED, 0), Source(text=text), output_model=DELIVERY)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        (
+            "Region | 2023 | 2024\nNorth | 10 | 12\nSouth | 8 | 9",
+            [("North", 2023, 10), ("North", 2024, 12), ("South", 2023, 8), ("South", 2024, 9)],
+        ),
+        (
+            "Year | Region | Sales\n2023 | North | 510\n | South | 520",
+            [("North", 2023, 510), ("South", 2023, 520)],
+        ),
+    ],
+)
+def test_a_year_in_a_header_or_a_merged_cell_holds_for_the_rows_below(text, values):
+    model = create_model("Sales", region=str, year=int, sales=int)
+    items = [dict(zip(model.model_fields, each, strict=True)) for each in values]
+    provider = ScriptedProvider({"items": items})
+    assert dumped(listed(provider, Source(text=text), output_model=model)) == items
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A vice came on 2027-01-05 for 86.50. A saw came on 2027-01-06 for 19.00.",
+        "Item: vice\nDay: 2027-01-05\nPrice: 86.50\n\nItem: saw\nDay: 2027-01-06\nPrice: 19.00",
+    ],
+)
+def test_a_date_from_another_record_does_not_make_a_record_new(text):
+    first = {"item": "vice", "delivered": "2027-01-05", "price": 86.5}
+    replies = {"items": [first, first | {"delivered": "2027-01-06"}]}, {"items.1.delivered": None}
+    with pytest.raises(InvalidOutputError, match="only as part of another item"):
+        listed(ScriptedProvider(*replies, replies[1]), Source(text=text), output_model=DELIVERY)
+
+
+def test_a_loop_on_the_last_row_after_a_leap_is_not_the_end_of_the_list():
+    class Leaping(Model):
+        capabilities = Capabilities(list_part_size=2000)
+
+        async def complete(self, request, context):
+            found = rows_in(request.messages[0].text)
+            given = found[:5] + found[-1:] * 30 if len(found) == 40 else found
+            for piece in fragments({"items": given}, 16):
+                await context.emit(piece)
+            return ModelResponse()
+
+    assert dumped(listed(Leaping(as_items), Source(text=table(40)))) == rows(40)

@@ -71,6 +71,7 @@ _IN_DIGITS = re.compile(
     r"([0-9](?<![0-9]{2})[0-9]{0,3})"
     r"(?=( ?[./-] ?| de | )([0-9]{1,2})( ?[./-] ?| de | )([0-9]{4}|[0-9]{1,2})(?![0-9]))"
 )
+_OPENS_A_RANGE = re.compile(r"(?<![0-9.])([0-9][0-9]?)\. ?- ?\Z").search  # as in 05.-07.03.2024
 _COMPACT = re.compile(r"[0-9](?<![0-9]{2})[0-9]{7}(?![0-9])")
 _IN_CJK = re.compile(
     rf"({'|'.join(_ERAS)})? ?([0-9]{{1,4}}) ?[年년]"
@@ -119,6 +120,9 @@ def dates_in(text: str) -> Iterator[Date]:
             mark == other_gap.strip() and not _goes_on(text, start, end, mark or ".")
         ):
             yield from _in_each_order(start, end, first, second, third)
+            if mark == "." and (opening := _OPENS_A_RANGE(text, max(start - 7, 0), start)):
+                days = _in_each_order(opening.start(), end, opening[1], second, third)
+                yield from (each for each in days if each.order == "day")
     for found in _COMPACT.finditer(text):
         digits = found[0]
         yield from _in_each_order(*found.span(), digits[:4], digits[4:6], digits[6:])

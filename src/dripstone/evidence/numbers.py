@@ -40,10 +40,15 @@ _NUMBER = re.compile(
     re.VERBOSE,
 )
 _CURRENCY = r"(?:(?:[A-Z]{0,3}[$£¥€₹₩₽]|[A-Z]{2,3})\s?)?"
-_MINUS = re.compile(rf"(?:(?<![0-9A-Za-z)%-])-|[▲△]|\b(?i:minus|negative) ){_CURRENCY}\Z").search
+_MINUS = re.compile(
+    rf"(?:(?<![0-9A-Za-z)%-])-|(?<=[0-9]-)-|[▲△]|\b(?i:minus|negative) ){_CURRENCY}\Z"
+).search
 _OPENS, _CLOSES = re.compile(rf"\({_CURRENCY}\Z").search, re.compile(rf" ?{_CURRENCY}\)").match
-_MINUS_AFTER = re.compile(r"(?<=[.,][0-9][0-9])-(?![^\s;\x22|),.]|[,.][0-9])").match
-_DEBIT_OR_CREDIT = re.compile(r" ?[CD][Rr]\b").match
+_MINUS_AFTER = re.compile(
+    r"(?<=[.,][0-9][0-9])-(?=[\s;\x22|)€$£]|[,.](?![0-9])|[A-Z]{3}\b|\Z)"
+).match
+# A debit or a credit; or a dash that may be a minus, as after 1,250.
+_MAY_BE_NEGATIVE = re.compile(r" ?[CD][Rr]\b|-(?=[\s|]|\Z)(?! +[0-9])").match
 _BARE_POINT = re.compile(r"(?<![\w.)])\.\Z").search
 _MAY_MATTER_BEFORE = re.compile(r"[-(▲△]|[sS](?<=(?i:minus)) |[eE](?<=(?i:negative)) |\.\Z").search
 _MAY_MATTER_AFTER = re.compile(r"-| ?[CD]").match
@@ -166,7 +171,7 @@ def _signed(
         return [Number(start, end, key, needs) for key in keys]
     if found := _MINUS_AFTER(text, end):
         minus = start, found.end()
-    elif found := _DEBIT_OR_CREDIT(text, end):
+    elif found := _MAY_BE_NEGATIVE(text, end):
         either = start, found.end()
     numbers = [] if minus else [Number(start, end, key, needs) for key in keys]
     if negative := minus or either:

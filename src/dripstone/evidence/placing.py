@@ -3,7 +3,7 @@
 from bisect import bisect_left
 
 from dripstone.evidence.claims import Claim, Group
-from dripstone.evidence.distances import Distances
+from dripstone.evidence.distances import Distances, form_of
 from dripstone.evidence.fitting import Fitter
 from dripstone.evidence.labels import in_its_column, prefer_labelled
 from dripstone.evidence.sharing import (
@@ -102,7 +102,9 @@ class Placer:
             is_in_row = at < len(claim.places) and claim.places[at][0] < end
             if not at or is_in_row or row[-1][1] > end or claim.kind == "number":
                 continue
-            if self._distances.is_running_text(first[0], last[0]):
+            above = self._distances.line_at(claim.places[at - 1][0])
+            is_a_row = form_of(text[slice(*above)]) == form_of(text[start:end])
+            if is_a_row or self._distances.is_running_text(first[0], last[0]):
                 return None
             # A line under a row may go on with it, as the one under an earlier row did.
             goes_on = odd is last and text.count("\n", end, odd[0]) == 1

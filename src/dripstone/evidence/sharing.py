@@ -1,12 +1,15 @@
 """Tells a value that records rightly share from one that a model took from another record."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Mapping
 
 from dripstone.evidence.claims import Claim, Group
 from dripstone.evidence.distances import LINE, Distances, form_of
 from dripstone.evidence.texts import Place
 
+_LONGEST_RECORD = 2000  # characters
+_MOST_LINES = 50  # that are tried for a record
 _DIGIT = re.compile(r"\d").search
 
 
@@ -33,7 +36,42 @@ def note_what_is_anothers(
             claim.is_anothers = True
         elif (own and claim.kind == "number") or (not own and len(claims) > 2):
             is_theirs = stands_with(distances, claim.place, [*theirs.values()])
-            claim.is_anothers = is_theirs and not stands_with(distances, claim.place, claims)
+            is_ours = stands_with(distances, claim.place, claims)
+            claim.is_anothers = is_theirs and not (is_ours or _is_above(distances, claim, claims))
+            if len(own) == 1 and is_theirs == is_ours:
+                _note_borrowed(distances, claims, claim.place, own[0])
+
+
+def _note_borrowed(distances: Distances, claims: list[Claim], figure: Place, own: Place) -> None:
+    """Another record's name and `figure`, with a date from elsewhere, do not make a new record.
+
+    Where each value has a line of its own, elsewhere is past the start of the next such record.
+    """
+    (claim, *_), text = (each for each in claims if each.place == own), distances.text
+    names = [each.place for each in claims if each.place and each.kind == "text"]
+    if claim.kind == "text" or not names or stands_with(distances, own, claims):
+        return
+    start, end = distances.line_at(names[0][0])
+    between = text[end : min(own[0], end + _LONGEST_RECORD)].split("\n")[1:-1]
+    has_passed = form_of(text[start:end]) in map(form_of, between)
+    claim.is_anothers = has_passed or stands_with(distances, figure, claims)
+
+
+def _is_above(distances: Distances, claim: Claim, claims: list[Claim]) -> bool:
+    """Whether a value in an earlier row of a table holds for this record's row too.
+
+    It does if the row leaves that column blank, as under a merged cell. It also does if it is the
+    column's header, such as a year, and the record has taken a value from that column.
+    """
+    assert claim.place is not None
+    text, places = distances.text, [each.place for each in claims if each.place]
+    (start, _), row = distances.line_at(claim.place[0]), distances.line_at(max(places)[0])
+    column, cells = text.count("|", start, claim.place[0]), text[slice(*row)].split("|")
+    if row[0] <= start or not column < len(cells) > 1:
+        return False
+    is_header = "|" not in text[slice(*distances.line_at(start - 1))] if start else True
+    columns = (text.count("|", row[0], at) for at, _ in places if at >= row[0])
+    return not cells[column].strip() or (is_header and column in columns)
 
 
 def note_figures_of_like_lines(distances: Distances, claims: list[Claim]) -> None:
@@ -47,11 +85,27 @@ def note_figures_of_like_lines(distances: Distances, claims: list[Claim]) -> Non
         return
     figured = {line for claim, line in lines if claim.kind != "text"}
     for claim, line in lines:
-        if claim.kind != "text" and line not in named:
+        is_a_day = claim.kind == "date" and len(claim.value) == len("2024-03-05")
+        if (claim.kind == "number" or is_a_day) and line not in named:
             form = form_of(text[slice(*line)])
             is_row = form.count("9") > 1 or not named & figured
             has_digits = any(c.kind == "text" and "9" in form_of(c.value) for c in claims)
-            claim.is_anothers |= form in forms and is_row and not has_digits
+            if form in forms and is_row and not has_digits:
+                claim.is_anothers |= not (
+                    _is_above(distances, claim, claims) or _fit_on_a_line(distances, claims)
+                )
+
+
+def _fit_on_a_line(distances: Distances, claims: list[Claim]) -> bool:
+    """If some line has all the values, the record is true, and was only placed badly."""
+
+    def is_within(claim: Claim, line: Place) -> bool:
+        at = bisect_left(claim.places, (line[0], 0))
+        return at < len(claim.places) and claim.places[at][1] <= line[1]
+
+    rarest = min((claim.places for claim in claims), key=len)
+    lines = (distances.line_at(start) for start, _ in rarest[:_MOST_LINES])
+    return any(all(is_within(claim, line) for claim in claims) for line in lines)
 
 
 def stands_with(distances: Distances, place: Place, claims: list[Claim]) -> bool:

@@ -2,27 +2,33 @@
 
 import re
 
+# People write CET and EST all year round, so those are under their summer's offset too.
 _NAMED = {
     "+00:00": "Z UTC GMT WET",
     "+01:00": "CET MEZ WEST BST IST",
-    "+02:00": "CEST MESZ EET IST",
-    "+03:00": "EEST MSK",
+    "+02:00": "CEST MESZ EET IST CET MEZ",
+    "+03:00": "EEST MSK EET",
     "+05:30": "IST",
     "+08:00": "CST SGT HKT",
     "+09:00": "JST KST",
     "+10:00": "AEST",
     "+11:00": "AEDT",
-    "-04:00": "EDT ET EST",  # people write EST all year round
-    "-05:00": "EST ET CDT CT CST",
-    "-06:00": "CST CT MDT MST",
+    "-04:00": "EDT ET EST",
+    "-05:00": "EST ET CDT CST",
+    "-06:00": "CST MDT MST",
     "-07:00": "MST PDT PT PST",
     "-08:00": "PST PT",
 }
 _NAME = "|".join({name for names in _NAMED.values() for name in names.split()})
-# After a bare time, a minus is more likely the dash of "9:00-11:00".
+# An offset must be written in full, since "+12.50" after a time is an amount and "+1" a day. After
+# a bare time, a minus is more likely the dash of "9:00-11:00".
+_OFFSET_FOLLOWS = (
+    r"(?:UTC|GMT) ?|(?=\+[01][0-9]:?[034][05]|-[01][0-9][03]0)"
+    r"|(?<=[0-9][T ][0-9]{2}:[0-9]{2}:[0-9]{2})"
+)
 ZONE = re.compile(
-    r" ?\(?(?:(?:(?:UTC|GMT) ?|(?=\+|-[01][0-9][03]0)|(?<=:[0-9]{2}:[0-9]{2}))"
-    rf"([+-])([01]?[0-9])(?::?([0-9]{{2}}))?(?![0-9:])|({_NAME})\b)"
+    rf" ?\(?(?:(?:{_OFFSET_FOLLOWS})([+-])([01]?[0-9])(?::?([0-9]{{2}}))?(?![0-9:]|[.,][0-9])"
+    rf"|({_NAME})\b)"
 ).match
 
 

@@ -107,6 +107,9 @@ class Preview(msgspec.Struct, eq=False, gc=False):
             (self.value, self._open_path()) == (other.value, other._open_path())
         )
 
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
     def __repr__(self) -> str:
         return f"Preview({self.value!r})"
 

@@ -152,7 +152,7 @@ class Reader:
         draft = None if remains is None else self.placed(remains, [part], keep_order=True)
         items = max(draft.members.lists.values(), key=len, default=[]) if draft else []
         if unrepeated:  # which says nothing of how much fits
-            kept, rest = kept_of_a_loop(items, part)
+            kept, rest = kept_of_a_loop(items, part, self._asker.prepared.is_small_model)
         else:
             kept, rest = kept_of_a_cut(items, part)
             if kept:

@@ -1,6 +1,8 @@
 """What can be kept of a reply that did not reach its end, and where a fresh part must start."""
 
+import re
 from itertools import pairwise
+from statistics import median
 
 from dripstone.parsing.values import Json
 from dripstone.parts.cutting import around, lines_of
@@ -8,6 +10,9 @@ from dripstone.parts.outline import cells_of
 from dripstone.parts.pieces import Piece
 from dripstone.parts.skipped import is_a_sum
 from dripstone.sources.stretches import Stretch
+
+_LONGEST_STEP = 5  # times the usual distance between records. A longer one has passed over some.
+_FIGURES = re.compile(r"\d[\d.,/:-]*").findall
 
 
 def closed(remains: Json) -> Json:
@@ -29,26 +34,36 @@ def kept_of_a_cut(items: list[Piece], part: Stretch) -> tuple[list[Piece], Stret
     return items, _from_the_last(items, part)
 
 
-def kept_of_a_loop(items: list[Piece], part: Stretch) -> tuple[list[Piece], Stretch]:
-    """The same, for a model that began to repeat itself. Small ones do so at the end of a list, in
-    place of closing it. So if no room is left for another record, nothing is left to read."""
+def kept_of_a_loop(
+    items: list[Piece], part: Stretch, is_small_model: bool
+) -> tuple[list[Piece], Stretch]:
+    """The same, for a model that began to repeat itself. A small one does so at the end of a list,
+    in place of closing it. So if the rest cannot hold a record, nothing is left for it to read."""
     if not (placed := [item for item in items if item.has_own_place and item.is_placed]):
         return [], part
     last = _furthest(placed)
     forward = placed[: placed.index(last) + 1]
     if _steps_back(forward) > len(forward) / 4:
         return [], part
-    if not _may_have_more(part, last, (last.end - forward[0].start) / len(forward)):
-        return items, part._replace(start=part.end)
-    return (items, _from_the_last(forward, part)) if len(forward) > 1 else ([], part)
+    # What follows the furthest item and fails its evidence is how the loop began.
+    kept = [item for at, item in enumerate(items) if item.is_placed or at < items.index(last)]
+    if _may_have_more(part, forward):
+        return (kept, _from_the_last(forward, part)) if len(forward) > 1 else ([], part)
+    gaps = [b.start - a.start for a, b in pairwise(forward)] or [0]
+    has_leapt = max(gaps) > _LONGEST_STEP * median(gaps)
+    return ([], part) if has_leapt or not is_small_model else (kept, part._replace(start=part.end))
 
 
-def _may_have_more(part: Stretch, last: Piece, record_length: float) -> bool:
+def _may_have_more(part: Stretch, items: list[Piece]) -> bool:
+    """Whether there is a row after the last item, or a line with as many figures as that has."""
+    last = items[-1]
     line = lines_of(part._replace(start=last.start, end=last.start))
-    if len(cells_of(line.text)) > 1 and last.end <= line.end:
-        later = part._replace(start=line.end).text.split("\n")
-        return any(len(cells_of(each)) > 1 and not is_a_sum(each) for each in later)
-    return part.end - min(line.end, last.end + record_length / 2) > record_length / 2
+    if len(cells_of(line.text)) == 1 or last.end > line.end:
+        half_a_record = (last.end - items[0].start) / len(items) / 2
+        return part.end - min(line.end, last.end + half_a_record) > half_a_record
+    figures = sum(bool(_FIGURES(span.text)) for span in last.spans.values())
+    later = (each for each in part._replace(start=line.end).text.split("\n") if not is_a_sum(each))
+    return any(len(cells_of(each)) > 1 or 0 < figures <= len(_FIGURES(each)) for each in later)
 
 
 def _furthest(items: list[Piece]) -> Piece:

@@ -18,8 +18,8 @@ class LoopWatch:
     """An item is a repeat if the source does not hold it as often as the model has given it.
 
     A small model may change one value each time round, such as a date. For such a model, an item is
-    a repeat too if all that it has from the source is used up. A large one may rightly write such
-    items, for "twelve monthly payments of 50".
+    a repeat too if it has a value that the source lacks, and its others are used up. A large model
+    may rightly write such items, for "twelve monthly payments of 50".
     """
 
     def __init__(self, examiner: Examiner, item: Shape, is_small_model: bool) -> None:
@@ -42,7 +42,8 @@ class LoopWatch:
             if self._is_small_model:
                 self._given.update(found.keys())
                 are_used_up = all(self._given[value] > count for value, count in found.items())
-                is_repeat |= are_used_up and len(there) > (2 if found else 0)
+                is_made_up = len(there) > max(len(found), 2 if found else 0)
+                is_repeat |= are_used_up and is_made_up
         self._items.append(item)
         self._repeats = self._repeats + 1 if is_repeat else 0
         if self._repeats == MOST_REPEATS and self.before_the_loop is None:

@@ -156,7 +156,7 @@ class Run(Producer):
             return TextReader(setup)
         if not options.many:
             return ObjectReader(setup, output)
-        return ItemReader(setup, output, self._prepared.capabilities.list_part_size is not None)
+        return ItemReader(setup, output, self._prepared.is_small_model)
 
     async def _converse(self, reader: ReplyReader) -> RunResult[Any]:
         correction: Correction | None = None

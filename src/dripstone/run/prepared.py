@@ -81,6 +81,7 @@ class PreparedAgent:
                 "A provider needs `capabilities = Capabilities()` and an async `complete` method."
             )
         self.capabilities = overridden(declared, overrides)
+        self.is_small_model = self.capabilities.list_part_size is not None
         self.checks = [Check(check) for check in settings.checks]
         self.tools = {tool.name: tool for tool in map(Tool, settings.tools)}
         if len(self.tools) < len(settings.tools) or OUTPUT_TOOL in self.tools:

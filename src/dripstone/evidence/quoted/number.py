@@ -18,7 +18,7 @@ _WORDS = re.compile(r"[^\W\d_]+").findall
 _CURRENCY = re.compile(r"[A-Z]{2,3}|(?i:euros?|dollars?|pounds?)").fullmatch
 # What the words or the field may say of a scale or a sign; and what a table's heading may.
 _SCALED = re.compile(
-    r"thousand|[mb]illion|cent|pence|\bpct\b|\bbps\b|basis|ratio|fraction|[¢%‰]|[0-9][pt]\b"
+    r"thousand|[mb]illion|cent|pence|\bpct\b|\bbps\b|basis|ratio|fraction|[¢%‰]|[0-9][ptkm]\b"
     r"|\b(?:k|mn?|bn|minor)\b"
 ).search
 _ALL_SCALED = re.compile(
