@@ -9,11 +9,12 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from dripstone.sources.pdf.covers import bounds_of, covers_on, is_white
+from dripstone.sources.pdf.covers import Patch, bounds_of, covers_on
 from dripstone.sources.pdf.lines import Box
 
 _THIN = 3  # points
 _TICK = 24  # points
+_LARGEST_PATCH = 0.15  # of the page. A larger picture over text is likely a scan of that text.
 _MOST_IN_A_STAMP = 300  # characters, spaces apart
 
 
@@ -32,7 +33,7 @@ class Drawing:
         self._has_shapes = False
         area = page.get_width() * page.get_height()
         texts: list[tuple[Any, Any]] = []
-        whites: list[tuple[int, Box]] = []
+        patches: list[Patch] = []
         for item, kind, matrix in self._items(page.raw, None, 0):
             if kind == raw.FPDF_PAGEOBJ_TEXT:
                 self._texts.append(item)
@@ -40,15 +41,17 @@ class Drawing:
                 continue
             left, bottom, right, top = box = bounds_of(item, matrix)
             if kind == raw.FPDF_PAGEOBJ_IMAGE:
-                self._covered += (right - left) * (top - bottom) / area
+                self._covered += (share := (right - left) * (top - bottom) / area)
+                if share < _LARGEST_PATCH:
+                    patches.append(Patch(len(texts), box, "picture"))
             elif kind == raw.FPDF_PAGEOBJ_PATH:
                 self._paths.append(item)
                 segments = raw.FPDFPath_CountSegments(item)
                 is_thin = min(right - left, top - bottom) < _THIN
                 if not is_thin and max(right - left, top - bottom) < _TICK and segments <= 6:
                     self._small.append((item, box))
-                if texts and not is_thin and segments in (4, 5) and is_white(item):
-                    whites.append((len(texts), box))
+                if not is_thin:
+                    patches.append(Patch(len(texts), box, "path", item, matrix))
                 if is_thin and segments <= 5:
                     self.rules.append(box)
                     self.strokes.append(box)
@@ -58,7 +61,7 @@ class Drawing:
                 elif segments > 8:
                     self._has_shapes = True
                     self._outlined += segments / 25 if top - bottom < 30 else 0
-        self.covers = covers_on(page, texts, whites)
+        self.covers = covers_on(page, texts, patches)
 
     def tick_boxes(self) -> list[tuple[Box, str]]:
         """Small squares, if one has a tick or a cross in it. Otherwise they may be ornament."""

@@ -7,11 +7,11 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from dripstone.sources.pdf.covers import UNSEEN
 from dripstone.sources.pdf.lines import ADDED, Box, Word
 from dripstone.sources.pdf.words import turned
 
 _PICTURE = "[Stamp: a picture]"
-_UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 
 
 def fields_on(
@@ -56,7 +56,7 @@ def _text_of(annotation: Any, form: Any) -> str:
         return _string(raw.FPDFAnnot_GetStringValue, annotation, key)
 
     kind = raw.FPDFAnnot_GetSubtype(annotation)
-    if raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN:
+    if raw.FPDFAnnot_GetFlags(annotation) & UNSEEN:
         return ""
     if kind in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP):  # a popup repeats its note
         return ""
