@@ -1,7 +1,9 @@
 """The review page, opened from its folder in headless Chromium."""
 
+import copy
 import gc
 import io
+import pickle
 import weakref
 from datetime import date
 from typing import Annotated
@@ -15,9 +17,10 @@ from typing_extensions import TypedDict
 from dripstone import Source
 from dripstone.attempts import Attempt, Repair, Usage
 from dripstone.batch.outcomes import Outcome
-from dripstone.errors import DripstoneError, InvalidOutputError, PromptError
+from dripstone.errors import ConfigurationError, DripstoneError, InvalidOutputError, PromptError
 from dripstone.results import Evidence, RunResult
 from dripstone.review import Review, write_review
+from tests.support import scripted
 from tests.test_boxes import red_area, span_of, with_red
 from tests.test_pdf import STATEMENT, blank, place, real, source
 
@@ -226,6 +229,45 @@ def test_hidden_fields_and_secrets_are_not_written(tmp_path):
 
     assert "hush" not in written
     assert all(user in written for user in ("ann", "bob", "cyd"))
+
+
+class Badge(TypedDict):
+    user: str
+    pin: Annotated[str, Field(exclude=True)]
+
+
+BADGE = {"user": "cyd", "pin": "hush"}
+
+
+async def test_a_result_knows_the_fields_that_its_typed_dict_hides(tmp_path):
+    one = await scripted(BADGE, output_model=Badge)("go").collect()
+    many = await scripted({"items": [BADGE]}, output_model=Badge).stream_iterable("go").collect()
+    agent, journal = scripted(BADGE, output_model=Badge), tmp_path / "journal"
+    for _ in range(2):
+        (stored,) = [outcome async for outcome in agent.map(["go"], journal=journal)]
+    unpickled = pickle.loads(pickle.dumps(one))
+    by_hand = RunResult(BADGE, one.usage, one.attempts, one.history)
+
+    assert stored.from_journal
+    assert (one, repr(one)) == (unpickled, repr(by_hand)) and one == by_hand
+    for at, each in enumerate([one, many, stored, unpickled]):
+        write_review(tmp_path / str(at), [each])
+        written = everything_in(tmp_path / str(at))
+        assert "cyd" in written and "hush" not in written
+
+
+async def test_a_result_whose_type_was_lost_in_pickling_asks_for_it(tmp_path):
+    class Local(Badge):
+        pass
+
+    made = await scripted(BADGE, output_model=Local)("go").collect()
+    unpickled = pickle.loads(pickle.dumps(made))
+    with pytest.raises(ConfigurationError, match="output_type"):
+        write_review(tmp_path / "a", [unpickled])
+    write_review(tmp_path / "b", [unpickled], output_type=Local)
+    write_review(tmp_path / "c", [copy.deepcopy(made)])
+
+    assert unpickled == made and "hush" not in everything_in(tmp_path)
 
 
 def test_a_failed_document_has_its_first_pages_and_an_unreadable_one_its_error(

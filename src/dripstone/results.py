@@ -16,6 +16,10 @@ class Evidence(dict[Path, Span]):
     A path of one step need not be a tuple: `evidence["total"]`.
     """
 
+    _declared: Any = None
+    """The `DeclaredType` that the paths belong to. As a field of `RunResult`, it would be seen by
+    whatever serialises one."""
+
     def __missing__(self, step: Any) -> Span:
         if type(step) is tuple or (step,) not in self:
             raise KeyError(step)

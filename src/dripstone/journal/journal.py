@@ -14,6 +14,7 @@ from dripstone.journal.snapshot import snapshot
 from dripstone.journal.store import Store
 from dripstone.messages import Message
 from dripstone.output.conform import Conformer
+from dripstone.output.declared import declared
 from dripstone.parsing.parser import ParserContext
 from dripstone.parsing.values import Json, leaves, spelling
 from dripstone.prompts import Conversation
@@ -112,7 +113,7 @@ class Journal:
             if judged[-1].problems:
                 return None
         judgement = as_one_list(judged) if many else judged[0]
-        value, evidence = judgement.output, judgement.evidence or Evidence()
+        value, evidence = judgement.output, declared(judgement.evidence or Evidence(), output, many)
         if output and output.shape.traits.generates_defaults:
             restore_generated(value, record.snapshot, {*map(spelling, leaves(answer))})
         record = replace(record, attempts=self._priced(record.attempts))

@@ -12,6 +12,7 @@ from dripstone.events import Reset, ResetReason
 from dripstone.evidence.examiner import Quotation
 from dripstone.journal.parts import PartJournal
 from dripstone.messages import Message
+from dripstone.output.declared import declared
 from dripstone.output.serialise import as_json_text
 from dripstone.pacing.shared import with_shared_pace
 from dripstone.parsing.values import Json
@@ -194,6 +195,7 @@ class SourceRun(Producer):
         output, evidence = await make(drafts(), attempt + 1)
         history = await self._prepared.messages_of(self._conversation)
         history.append(Message("assistant", as_json_text(self._answer.data)))
+        evidence = declared(evidence, self._prepared.output, asker.options.many)
         return RunResult(output, asker.usage, asker.attempts, history, evidence)
 
     async def _blocks(

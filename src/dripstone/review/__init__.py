@@ -18,9 +18,9 @@ class Review:
     """Writes each document as it is added, and keeps nothing of it."""
 
     def __init__(self, folder: str | os.PathLike[str], *, output_type: Any = None) -> None:
-        """`output_type` is the type of each `result.output`, for when the value does not tell it.
+        """`output_type` is the type of each `result.output`, which says what fields to leave out.
 
-        A TypedDict is a plain dict by then, and knows nothing of the fields that it excludes.
+        A run's own result knows its type. One that was made by hand may not.
         """
         self._folder = Folder(Path(folder))
         self._output_type = output_type

@@ -37,7 +37,10 @@ def values_of(result: RunResult[Any], annotation: Any, data: Data | None) -> lis
     output = result.output
     if isinstance(output, Message):
         return [Value((), output.text)]
-    output_type = _output_type(annotation or _type_of(output))
+    if annotation is None and (declared := getattr(result.evidence, "_declared", None)):
+        output_type = declared.whole()
+    else:
+        output_type = _output_type(annotation or _type_of(output))
     shown, spans = data or (as_json_data(output, output_type, by_alias=False), result.evidence)
     changes: dict[Path, str] = {}
     withdrawn = []

@@ -24,6 +24,7 @@ from dripstone.errors import (
 from dripstone.events import Reset, ResetReason
 from dripstone.messages import Message
 from dripstone.model import ModelResponse
+from dripstone.output.declared import declared
 from dripstone.output.serialise import as_json_text
 from dripstone.parsing.parser import ParserContext
 from dripstone.parsing.values import Json
@@ -183,6 +184,7 @@ class Run(Producer):
             if not ruling.problems:
                 self._messages += [Message("tool", "Accepted.", answers=call) for call in calls]
                 self.data, evidence = ruling.data, ruling.evidence or Evidence()
+                evidence = declared(evidence, self._prepared.output, self._options.many)
                 return RunResult(ruling.output, self.usage, self.attempts, self._messages, evidence)
             await self._reset(ResetReason("validation", ruling.problems))
             correction = Correction(
