@@ -122,6 +122,25 @@ async def test_a_result_is_sent_whole(value, expected):
     assert json.loads((await result_of(returning(value))).content) == expected
 
 
+async def test_nan_and_infinity_are_strings_in_untyped_fields_too():
+    class Reading(BaseModel):
+        value: Any
+        pin: Annotated[Any, PlainSerializer(lambda _: None, when_used="json")] = 1234
+
+    class Masked(TypedDict):
+        value: Any
+        pin: Annotated[int, Field(exclude=True)]
+
+    def look() -> Masked:
+        return {"value": -np.inf, "pin": 1234}
+
+    values = [np.inf, None, {"a": (np.nan,)}, np.array([np.nan]), Reading(value=np.nan)]
+    expected = ["Infinity", None, {"a": ["NaN"]}, ["NaN"], {"value": "NaN", "pin": None}]
+    sent = await result_of(returning(Reading(value=values)))
+    assert json.loads(sent.content) == {"value": expected, "pin": None}
+    assert json.loads((await result_of(look)).content) == {"value": "-Infinity"}
+
+
 @pytest.mark.parametrize("text", ["", "red", Colour.RED, np.str_("red")])
 async def test_text_goes_as_plain_text(text):
     content = (await result_of(returning(text))).content

@@ -6,6 +6,7 @@ shorten or leave out what they like. A value with no such interface is an error.
 """
 
 import dataclasses
+import math
 import sys
 from collections.abc import (
     AsyncGenerator,
@@ -19,7 +20,7 @@ from collections.abc import (
     ValuesView,
 )
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import GenericAlias
 from typing import Any, get_args, get_origin
 
@@ -77,7 +78,7 @@ class ResultWriter:
     def _masked(self, value: Any, mask: TypeAdapter[Any] | None) -> Any:
         if mask is None:
             return value
-        return mask.dump_python((value,), mode="json", warnings=False, fallback=self._data)[0]
+        return _dumped(partial(mask.dump_python, (value,), warnings=False), self._data)[0]
 
     def _data(self, value: Any) -> Any:
         self._least_size += 1 + (len(value) // 2 if isinstance(value, str | bytes) else 0)
@@ -108,6 +109,9 @@ class ResultWriter:
             return self._data(inner)
 
         try:  # Pydantic knows dates, decimals and the like, and what a model keeps to itself
+            if hasattr(type(value), "__pydantic_serializer__"):
+                write = value.__pydantic_serializer__.to_python
+                return _dumped(partial(write, value, by_alias=True), unknown)
             return to_jsonable_python(value, fallback=unknown)
         except UnicodeError:
             raise self._refusal("bytes that are not text") from None
@@ -126,6 +130,36 @@ class ResultWriter:
             "return text, numbers, dates, lists, dicts, dataclasses or Pydantic models",
             "for a file, return an Image, a Document or a Source",
         )
+
+
+def _dumped(dump: Callable[..., Any], fallback: Callable[[Any], Any]) -> Any:
+    """What one of Pydantic's serialisers gives as JSON data, but with NaN and infinity kept.
+
+    In JSON mode it writes null for those wherever the type is `Any`, and only each model's own
+    config can change that. Python mode keeps them, but skips the masks that apply only to JSON.
+    So the data comes from the first, and only those numbers from the second.
+    """
+    taken: dict[int, Any] = {}
+
+    def take(unknown: Any) -> Any:
+        taken[id(unknown)] = data = fallback(unknown)
+        return data
+
+    data = dump(mode="json", fallback=take)
+    with suppress(TypeError, PydanticSerializationError):  # a set of models has no Python form
+        return _with_non_finite(data, dump(fallback=lambda unknown: taken.get(id(unknown))))
+    return data
+
+
+def _with_non_finite(data: Any, kept: Any) -> Any:
+    """`data`, with each null replaced where `kept` has NaN or infinity in the same place."""
+    if data is None and isinstance(kept, float) and not math.isfinite(kept):
+        return float(kept)
+    if type(data) is dict and isinstance(kept, dict) and len(data) == len(kept):
+        return dict(zip(data, map(_with_non_finite, data.values(), kept.values()), strict=True))
+    if type(data) is list and isinstance(kept, Sequence | Set) and len(data) == len(kept):
+        return [*map(_with_non_finite, data, kept)]
+    return data
 
 
 def mask_of(annotation: Any) -> TypeAdapter[Any] | None:
