@@ -52,6 +52,15 @@ def test_history_is_a_field_of_a_users_model(last):
         assert "StoredMessage" in Chat.model_json_schema(mode=mode)["$defs"]
 
 
+@pytest.mark.filterwarnings("error")
+def test_history_has_the_same_form_when_pydantic_goes_by_the_values():
+    chat, stored = Chat(history=SAMPLE, last=SAMPLE[1]), HISTORY.dump_json(SAMPLE)
+    assert HISTORY.dump_json(SAMPLE, serialize_as_any=True) == stored
+    assert TypeAdapter(object).dump_json(SAMPLE) == stored
+    assert Chat.model_validate_json(chat.model_dump_json(serialize_as_any=True)) == chat
+    assert chat.model_dump(serialize_as_any=True) == chat.model_dump()
+
+
 async def test_a_loaded_history_makes_the_same_request(server, protocol):
     def look(price: Decimal):
         return ["Found:", Image(PNG), Document(PDF, name="b")]

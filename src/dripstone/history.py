@@ -1,15 +1,16 @@
 """The JSON form of a `Message`. Users store it, so any change to it needs a new version.
 
-Only Pydantic's hook on `Message` and the journal import this, which keeps `messages` light.
+Only Pydantic's hooks on `Message` and the journal import this, which keeps `messages` light.
 """
 
 import base64
 from decimal import Decimal
+from functools import cache
 from typing import Annotated, Any, Literal, NotRequired
 
 import msgspec
 from pydantic import Field, GetCoreSchemaHandler, with_config
-from pydantic_core import PydanticSerializationUnexpectedValue, core_schema
+from pydantic_core import PydanticSerializationUnexpectedValue, SchemaSerializer, core_schema
 from typing_extensions import TypedDict
 
 from dripstone.attempts import Replay, ToolCall
@@ -81,6 +82,12 @@ def message_schema(kind: type, handler: GetCoreSchemaHandler) -> core_schema.Cor
     stored = handler.generate_schema(StoredMessage)
     writer = core_schema.plain_serializer_function_ser_schema(dump, return_schema=stored)
     return core_schema.no_info_wrap_validator_function(load, stored, serialization=writer)
+
+
+@cache
+def message_serializer(kind: type) -> SchemaSerializer:
+    writer = core_schema.plain_serializer_function_ser_schema(stored_message)
+    return SchemaSerializer(core_schema.is_instance_schema(kind, serialization=writer))
 
 
 def stored_message(message: Any) -> StoredMessage:

@@ -10,6 +10,15 @@ from dripstone.media import Document, Image
 Part: TypeAlias = str | Image | Document
 
 
+class _Serializer:
+    """Made when it is first asked for, since that loads Pydantic."""
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        from dripstone.history import message_serializer
+
+        return message_serializer(owner)
+
+
 @dataclass(frozen=True, slots=True)
 class Message:
     """One turn. It is also the output of an agent that has no `output_model`."""
@@ -21,6 +30,9 @@ class Message:
     """In a tool message, the call whose result this is."""
     is_error: bool = False
     replay: Replay | None = field(default=None, repr=False, compare=False)
+
+    # With `serialize_as_any`, or in an `Any` field, Pydantic ignores the schema and asks the value.
+    __pydantic_serializer__ = _Serializer()
 
     @property
     def parts(self) -> tuple[Part, ...]:
