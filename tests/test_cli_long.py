@@ -155,6 +155,19 @@ def test_the_parts_of_a_lone_document_keep_to_a_cap_on_the_rate(extract, server)
     assert times[-1] - times[0] > 0.3 * (len(times) - 2)
 
 
+@pytest.mark.parametrize("options", [("--many",), IN_PARTS], ids=["whole", "in parts"])
+def test_a_lone_document_waits_out_an_outage_for_as_long_as_it_is_told(
+    extract, server, quick_retries, options
+):
+    server.play(*[error(503)] * 8, reads)
+    code, out, err = extract("long.txt", *options, "-j", "1", "--max-outage", "30")
+    assert (code, json.loads(out)) == (0, rows(100))
+    assert "Paused, for up to 30 seconds" in err
+    server.play(error(503))
+    code, _, err = extract("long.txt", *options, "--max-outage", "0.01")
+    assert code != 0 and "has been failing for 0 seconds" in err
+
+
 def test_a_command_for_other_pages_leaves_the_journal_alone(extract, server):
     write({"a.pdf": pdf(*(f"Payee{at} | {1000 + at} {'and so on ' * 5}" for at in range(40, 60)))})
     server.play(but_at_row_50("No idea."))

@@ -9,6 +9,8 @@ from dripstone.batch.outcomes import Progress
 from dripstone.limits import require_positive
 from dripstone.messages import Message
 
+MAX_OUTAGE = 600  # seconds
+
 
 class MapOptions(TypedDict, total=False):
     concurrency: int
@@ -35,7 +37,7 @@ def with_defaults(given: MapOptions) -> MapOptions:
     if unknown := given.keys() - MapOptions.__annotations__.keys():
         raise TypeError(f"map() got an unexpected keyword argument {min(unknown)!r}")
     options: MapOptions = {"concurrency": 8, "ordered": True, "progress": False}
-    options = {**options, "max_outage": 600, **given}
+    options = {**options, "max_outage": MAX_OUTAGE, **given}
     require_positive("concurrency", options["concurrency"], whole=True)
     require_positive("max_outage", options["max_outage"])
     for name in ("requests_per_minute", "tokens_per_minute", "max_total_tokens", "max_cost"):

@@ -138,9 +138,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add(
         "--max-outage",
         type=float,
-        default=600,
         metavar="SECONDS",
-        help="to wait for the provider (default: 600)",
+        help="to wait for the provider (default: 600 for many documents)",
     )
     add("--max-total-tokens", type=int, metavar="N", help="stop when this many are used")
     add("--max-cost", type=float, metavar="DOLLARS", help="stop when this much is spent")

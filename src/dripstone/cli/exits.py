@@ -97,3 +97,8 @@ def say(text: str) -> None:
     """Tell the user on stderr. While Rich draws there, it puts the line above its display."""
     if sys.stderr:  # it is None if it was closed, and `print` would then write among the records
         print(printable(text), file=sys.stderr)
+
+
+def say_pause(max_outage: float, fault: str | None) -> None:
+    """`fault` is None when the pause is over."""
+    say(f"Paused, for up to {max_outage:g} seconds. {fault}" if fault else "Going on.")

@@ -7,6 +7,7 @@ from typing import IO, Any
 
 from dripstone.attempts import spent
 from dripstone.batch.bar import Bar
+from dripstone.batch.options import MAX_OUTAGE
 from dripstone.batch.outcomes import Progress
 from dripstone.cli.answers import Answers
 from dripstone.cli.documents import Document
@@ -17,6 +18,7 @@ from dripstone.cli.exits import (
     explain,
     may_be_temporary,
     say,
+    say_pause,
     without_name,
 )
 from dripstone.cli.inputs import say_notes
@@ -116,7 +118,7 @@ class ManyDocuments:
                 journal=self._journal,
                 progress=self._report,
                 timeout=arguments.timeout,
-                max_outage=arguments.max_outage,
+                max_outage=self._max_outage,
                 **job.rate_caps,
                 **job.budgets,
             )
@@ -147,9 +149,13 @@ class ManyDocuments:
             else:
                 yield job.prompt(self._sources[index])
 
+    @property
+    def _max_outage(self) -> float:
+        stated: float | None = self._job.arguments.max_outage
+        return MAX_OUTAGE if stated is None else stated
+
     def _report(self, now: Progress) -> None:
         if now.paused != self._progress.paused:
-            patience = f"for up to {self._job.arguments.max_outage:g} seconds"
-            say(f"Paused, {patience}. {now.paused}" if now.paused else "Going on.")
+            say_pause(self._max_outage, now.paused)
         self._progress = now
         self._bar(now)

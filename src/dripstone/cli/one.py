@@ -5,12 +5,13 @@ same command can resume it.
 """
 
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import IO, TYPE_CHECKING, Any
 
 from dripstone.attempts import spent
 from dripstone.batch.outcomes import Outcome
 from dripstone.cli.answers import Answers
-from dripstone.cli.exits import Exit, FileError, may_be_temporary, say
+from dripstone.cli.exits import Exit, FileError, may_be_temporary, say, say_pause
 from dripstone.cli.inputs import say_notes
 from dripstone.cli.job import Job
 from dripstone.cli.quotes import Quotes
@@ -41,7 +42,7 @@ class JournalledRun(SourceRun):
     """
 
     def __init__(self, job: Job, conversation: Conversation) -> None:
-        super().__init__(job.prepared, conversation, _with_rate_caps(job))
+        super().__init__(job.prepared, conversation, _paced(job))
         self._job, self._closing = job, ExitStack()
         self._entry: Entry | None = None
         self.is_split = job.part_size(conversation) is not None
@@ -85,15 +86,17 @@ class JournalledRun(SourceRun):
         return self._entry.result
 
 
-def _with_rate_caps(job: Job) -> RunOptions:
-    """The run's options, paced as a batch is if the command caps its requests or tokens."""
-    caps = {name: cap for name, cap in job.rate_caps.items() if cap is not None}
+def _paced(job: Job) -> RunOptions:
+    """The run's options, paced as a batch is if the command caps its rate or its outages."""
+    stated = {**job.rate_caps, "max_outage": job.arguments.max_outage}
+    caps = {name: cap for name, cap in stated.items() if cap is not None}
     if not caps:
         return job.options
     for name, cap in caps.items():
         require_positive(name, cap)
-    pace = caps | job.budgets | {"concurrency": job.concurrency, "max_outage": LONGEST_HINT}
-    return shared_pace(job.prepared, job.options, pace, Budget(pace, "run"))
+    pace = {"concurrency": job.concurrency, "max_outage": LONGEST_HINT} | caps | job.budgets
+    on_pause = partial(say_pause, pace["max_outage"])
+    return shared_pace(job.prepared, job.options, pace, Budget(pace, "run"), on_pause)
 
 
 class OneDocument:
