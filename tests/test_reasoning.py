@@ -146,6 +146,21 @@ async def test_the_wrapper_around_an_answer_is_dropped(before, after):
     await check(f"{before}a <| b <{after}", None, "a <| b <")
 
 
+@pytest.mark.parametrize(
+    "reasoning",
+    ["musing</think>", "Hm.\n</think>\n\n", "Is `</think>` it?[/THINK]", "好。</seed:think>"],
+)
+async def test_text_leaves_out_reasoning_that_the_template_opened(reasoning):
+    await check(f"{reasoning}Hello", None, "Hello")
+    await check(f"{reasoning}Use </think>.", None, "Use </think>.")
+    result = await scripted(f"{reasoning}Hello", output_model=None)("go").collect()
+    assert (result.output.text, result.attempts[0].text) == ("Hello", f"{reasoning}Hello")
+
+
+async def test_a_closer_after_a_whole_block_is_part_of_the_text():
+    await check("<think>a</think>b</think>c", None, "b</think>c")
+
+
 async def test_text_leaves_out_every_block_in_front_of_it():
     await check("<think>a</think>\n[THINK]b[/THINK] <think>c</think>\nHello", None, "Hello")
     await check("<think>a</think>\n<thought>b", None, REJECTED)
@@ -158,6 +173,15 @@ async def test_text_leaves_out_every_block_in_front_of_it():
     [
         "Models write <think>this</think> first.",
         "End the block with </think>, then answer.",
+        "Close it with `a</think>b`.",
+        "Like so\n```\nHm\n\n</think>\nHi\n```",
+        "Like so\n\n    Hm\n    </think>\n    Hi",
+        'It is "</think>" or (</think>).',
+        "The tag is:\n</think>\nUse it.",
+        "Two tags\n</think> ends it",
+        "Use\n<think>\na\n</think>\nb",
+        "请用</think>结束",
+        "It ends in\n</think>",
         "Magistral opens with [THINK]",
         " [Thin] ice",
         "[1] is the source.",

@@ -105,11 +105,44 @@ def after_reasoning(text: str) -> str:
         start, awaited = match.end(), awaited_after(match[0], awaited)
 
 
+def unopened_closer(text: str) -> int | None:
+    """Where a whole text reply closes reasoning that the chat template opened, if it does.
+
+    To take a mention of the marker for that would lose the user's text, so any sign of a mention
+    counts: an opener before it, code or quotes around it, or a sentence that goes on across it.
+    """
+    if not re.search(LONE_CLOSER, text):
+        return None
+    code = ""  # the backticks or tildes that began the code that we are in
+    for match in re.finditer(rf"(?P<code>`+|~~~+)|(?P<gap>\n\n)|{MARKER}", text):
+        if match["code"]:
+            code = "" if code == match[0] else code or match[0]
+        elif match["gap"]:
+            code = code if len(code) >= 3 else ""  # only a fence outlasts its paragraph
+        elif awaited_after(match[0], ()):
+            return None
+        elif not code and re.match(LONE_CLOSER, match[0]) and _parts_two_texts(text, *match.span()):
+            return match.start()
+    return None
+
+
+def _parts_two_texts(text: str, start: int, end: int) -> bool:
+    """Whether a marker has a line to itself, or is joined to the texts on both of its sides."""
+    before, after = text[max(start - 80, 0) : start], text[end : end + 80]
+    if not after.strip() or before.rstrip().endswith((":", "\uff1a")):
+        return False
+    if before.endswith("\n"):
+        return not re.match(r"[ \t]+\S|[,.;:)]", after)
+    # A script with no spaces joins a mention to its sentence too, so there it takes a full stop.
+    is_ended = re.search(r"[A-Za-z0-9.!?)\u3002\uff01\uff1f]\Z", before)
+    return bool(is_ended) and not re.match(r"""[ \t,.;:!?)\]"'<\u2019\u201d]""", after)
+
+
 class ReasoningFilter:
     """Leaves out the reasoning in front of a text answer, as the reply arrives.
 
-    Once the answer has begun, markers are part of it, even a closer with no opener. That cannot be
-    told from an answer that talks about the tag, and to guess wrong would lose the user's text.
+    Once the answer has begun, markers are part of it, even a closer with no opener. Whether that
+    ended reasoning is for `unopened_closer` to say, once the reply is whole.
     """
 
     def __init__(self, limits: Limits) -> None:
@@ -124,6 +157,11 @@ class ReasoningFilter:
     @property
     def thinking(self) -> bool:
         return bool(self._awaited)
+
+    @property
+    def has_skipped(self) -> bool:
+        """Whether a marker stood in front of the answer."""
+        return self._after_marker
 
     def feed(self, fragment: str) -> str:
         """The part of the answer that this fragment makes certain."""

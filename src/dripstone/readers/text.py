@@ -13,7 +13,7 @@ from dripstone.parsing.marks import (
     closed_mark,
     extend,
 )
-from dripstone.parsing.reasoning import ReasoningFilter
+from dripstone.parsing.reasoning import ReasoningFilter, unopened_closer
 from dripstone.parsing.values import Json
 from dripstone.readers.previews import PreviewingReader
 from dripstone.readers.reader import ReaderSetup
@@ -54,7 +54,16 @@ class TextReader(PreviewingReader):
             return Answer(None, "broken", "The reply ends before its answer does.")
         if rest := self._filter.close():
             self._add(rest)
-        return Answer(str(self._text))
+        shown = str(self._text)
+        if self._filter.has_skipped or (start := unopened_closer(shown)) is None:
+            return Answer(shown)
+        reasoning = ReasoningFilter(self._parsing.limits)
+        answer = reasoning.feed(shown[start:])
+        if reasoning.thinking:
+            return Answer(None, "broken", "The reply ends before its answer does.")
+        return Answer(answer + reasoning.close())
 
     async def judge(self, data: Json) -> Judgement:
+        if data != str(self._text):  # what was shown began with reasoning
+            await self.show(data)
         return await self._rules.judge(data, self._context)
