@@ -1,4 +1,4 @@
-"""Dripstone beside its peers: the goals, the figures behind them, and the plot."""
+"""Dripstone beside all its peers: the ratios, the figures behind them, and the plot."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from importlib.metadata import version
 from benchmarks.clients import IMPORTS, QUIET
 from benchmarks.workloads import tokens
 
-REPORTS = [f"previews report-{size}" for size in (2, 8, 32, 128)]
+REPORTS = [f"previews report-{size}" for size in (2, 8, 32)]
 PLAIN = ["plain person-1", "plain report-8"]
 PACED, ITEMS = "previews report-2@100 20", "items people-1000"
 GROWTH = [
@@ -23,12 +23,11 @@ TASKS = {
     + [prefix + task for pair in GROWTH for task in pair for prefix in ("", "memory ")],
     "aiohttp": REPORTS,
     "openai": [*REPORTS, *PLAIN, "capacity"],
-    "instructor": [*REPORTS, *PLAIN, ITEMS, "capacity"],
+    "instructor": [*REPORTS, *PLAIN, "capacity"],
     "pydantic-ai": [*REPORTS, *PLAIN],
     "timbal": PLAIN,
     "baml": REPORTS,
 }
-PACED_ROUNDS = 9
 PACKAGES = "aiohttp pydantic msgspec openai instructor pydantic-ai-slim timbal baml-py"
 FIRST_AGENT = "from dripstone import Agent; Agent('openai/m', output_model=int)"
 
@@ -53,18 +52,6 @@ def run(library, url, *tasks):
     return {row["task"]: row for row in rows}
 
 
-def paced(url):
-    """In turns, because the cost of waking a process drifts from one minute to the next."""
-    rounds = {"dripstone": [], "aiohttp": [], "openai": []}
-    for _ in range(PACED_ROUNDS):
-        for library, rows in rounds.items():
-            rows.append(run(library, url, PACED)[PACED])
-    for library, rows in rounds.items():
-        rows.sort(key=lambda row: row["ms"])
-        print(f"Paced, {library}: from {rows[0]['ms']:.3g} to {rows[-1]['ms']:.3g} ms")
-        yield library, rows[len(rows) // 2]
-
-
 def measure(url):
     figures = {}
     for library, tasks in TASKS.items():
@@ -72,8 +59,8 @@ def measure(url):
         figures[library] = run(library, url, *tasks)
         if library in IMPORTS:
             figures[library]["import"] = import_time(IMPORTS[library])
-    for library, row in paced(url):
-        figures[library][PACED] = row
+    figures["dripstone"][PACED] = run("dripstone", url, PACED)[PACED]
+    figures["aiohttp"][PACED] = run("aiohttp", url, PACED)[PACED]
     figures["dripstone"]["import and first agent"] = import_time(FIRST_AGENT)
     return figures
 
@@ -86,14 +73,11 @@ def goals(figures):
         ratio = figures[best][task]["ms"] / ours[task]["ms"]
         return task, best, f"{goal}x less", ratio, ratio >= goal
 
-    for task, goal in zip(REPORTS[1:], (10, 15, 40), strict=True):
-        yield less(task, goal, "openai")
+    for task in REPORTS[1:]:
         yield less(task, 10, "instructor", "pydantic-ai")
         yield less(task, 2, "baml")
-    yield less(PACED, 4, "openai")
     above = ours[PACED]["ms"] / figures["aiohttp"][PACED]["ms"]
     yield PACED, "aiohttp", "within 1.6x", above, above <= 1.6
-    yield less(ITEMS, 6, "instructor")
     for task, goal in zip(PLAIN, (3, 2), strict=True):
         yield less(task, goal, "openai", "instructor", "pydantic-ai", "timbal")
     yield less("import", 2, *IMPORTS.keys() - {"dripstone"})

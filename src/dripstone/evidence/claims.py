@@ -151,13 +151,13 @@ def kind_of(value: Json, shape: Shape) -> Kind | None:
     """None for what needs no evidence: a choice, a boolean, or a value that says nothing."""
     if value is None or type(value) is bool:
         return None
-    kinds = shape.scalar_kinds
-    if kinds and kinds & _CHOICES and shape.mark != "copied":
-        scalars = [each for each in shape.choices if isinstance(each, Scalar)]
-        is_only_choices = kinds <= _CHOICES and len(scalars) == len(shape.choices)
-        if is_only_choices or any(value in each.constants for each in scalars):
+    if shape.scalar_kinds:
+        is_only_choices, constants, takes_numbers = _scalars_of(shape)
+        if is_only_choices or value in constants:
             return None
-    if type(value) is not str or (kinds & _NUMBERS and _NUMBER(value)):
+        if takes_numbers and type(value) is str and _NUMBER(value):
+            return "number"
+    if type(value) is not str:
         return "number"
     if value[:1].isdecimal():
         if ISO_DATE.fullmatch(value):
@@ -165,6 +165,17 @@ def kind_of(value: Json, shape: Shape) -> Kind | None:
         if ISO_TIME.fullmatch(value):
             return "time"
     return "text" if value.strip() else None
+
+
+@lru_cache(maxsize=1024)
+def _scalars_of(shape: Shape) -> tuple[bool, list[Json], bool]:
+    """Whether it takes only choices; the choices that it takes; and whether it takes numbers."""
+    takes_numbers = bool(shape.scalar_kinds & _NUMBERS)
+    if shape.mark == "copied":
+        return False, [], takes_numbers
+    scalars = [each for each in shape.choices if isinstance(each, Scalar)]
+    is_only_choices = shape.scalar_kinds <= _CHOICES and len(scalars) == len(shape.choices)
+    return is_only_choices, [value for each in scalars for value in each.constants], takes_numbers
 
 
 def may_have_places(

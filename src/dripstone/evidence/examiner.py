@@ -117,7 +117,7 @@ class Examiner:
             claim.places = corpus.places(claim.kind, claim.value, claim.rule.order)
             if not is_item and claim.may_mean_nothing and int not in map(type, claim.path):
                 claim.places = [at for at in claim.places if is_named(self._distances, claim, at)]
-            if self._quoted or not claim.places:
+            if self._quoted or (not claim.places and claim.kind == "number"):
                 self._look_further(claim, claims)
         self._cursor = self._placer.place(group, self._cursor, is_item)
         evidence, spans, lacking = Evidence(), dict[Path, Span](), []
@@ -129,7 +129,7 @@ class Examiner:
             elif claim.place and (not self.is_strict or _key(claim) in self._quoted):
                 claim.is_anothers = False
                 evidence[claim.names] = spans[claim.path] = corpus.span(claim.place, derived=True)
-            elif self._needs_a_place(claim, wrong):
+            elif self.is_strict and self._needs_a_place(claim, wrong):
                 lacking.append(claim)
         if not lacking:
             return evidence, {}
@@ -162,9 +162,7 @@ class Examiner:
             claim.places = self.corpus.pieces(claim.value, others)
 
     def _needs_a_place(self, claim: Claim, wrong: Collection[Path]) -> bool:
-        if not self.is_strict or any(
-            claim.path[:n] in wrong for n in range(1, len(claim.path) + 1)
-        ):
+        if any(claim.path[:n] in wrong for n in range(1, len(claim.path) + 1)):
             return False
         is_default = claim.rule.default == spelling(claim.value)
         is_pictured = any(not each.words for each in self._quoted.get(_key(claim), ()))
