@@ -323,3 +323,13 @@ def test_the_journal_keeps_evidence_and_redoes_a_result_that_was_not_checked(tmp
     assert (plain.from_journal, checked.from_journal, again.from_journal) == (False, False, True)
     assert again.result.evidence == checked.result.evidence
     assert again.result.evidence["country"].derived
+
+
+@pytest.mark.parametrize(("age", "words"), [(17, "Ann"), (41, "The")])
+def test_a_name_or_any_word_at_all_does_not_back_a_figure(age, words):
+    replies = {"items": [{"name": "Ann", "age": age}]}, *[{"items.0.age": said(words, age)}] * 2
+    stream = scripted(
+        *replies, output_model=create_model("Aged", name=str, age=int)
+    ).stream_iterable
+    with pytest.raises(InvalidOutputError):
+        stream(Source(text="The members\nAnn 34\nBob 41")).collect_sync()

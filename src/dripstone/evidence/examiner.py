@@ -1,6 +1,7 @@
 """The evidence of one run: where each value is, which are missing, and what has been quoted."""
 
 import json
+import re
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +25,7 @@ from dripstone.sources.span import Span
 from dripstone.sources.stretches import Stretch
 
 MOST_OFFERS = 12
+_IDLE_WORD = re.compile(r"(?i)(?!ditt?o|idem|same)[^\W\d]+").fullmatch
 
 _Key: TypeAlias = tuple[tuple[str, ...], str]
 """A field, and the `spelling` of one of its values."""
@@ -216,7 +218,8 @@ class Examiner:
         if kind_of(value, shape) != claim.kind:
             value = claim.value
         for place in sorted(corpus.passages(words), key=held.__contains__)[:1]:
-            if backing := backing_for(claim, value, place, corpus):
+            backing = backing_for(claim, value, place, corpus)
+            if backing and not (backing.derived and _is_a_pretext(claim, words, place in held)):
                 return self._take(claim, backing, held)
         places = corpus.places(claim.kind, value, claim.rule.order)
         if places and not held.issuperset(places) and value != claim.value:
@@ -245,6 +248,13 @@ class Examiner:
             words, derived = corpus.text[slice(*backing.place)], value in backing.derived
             self.remember(Quotation(claim.rule.field, spelling(value), words, derived))
         return value
+
+
+def _is_a_pretext(claim: Claim, words: str, are_another_values: bool) -> bool:
+    """Small models keep a wrong figure, and quote the record's name for it, or any word at all."""
+    if claim.kind != "number" or any(map(str.isdecimal, words)):
+        return False
+    return are_another_values or (claim.is_anothers and bool(_IDLE_WORD(words)))
 
 
 def _key(claim: Claim) -> _Key:
