@@ -117,7 +117,10 @@ class Placer:
         for claim in headings:
             at = bisect_left(claim.places, (after, 0))
             if self._headings[claim.rule.field] not in (None, claim.value) and claim.places[at:]:
-                start = max(start, claim.places[at][0])
+                line = self._distances.line_at(claim.places[at][0])[0]
+                # In wrapped prose, the record may have begun on an earlier line.
+                if not self._distances.is_running_text(max(line - 1, 0), line + 1):
+                    start = max(start, line)
         return start
 
     def _heading_of(self, claim: Claim, last: Place) -> Place:
