@@ -24,7 +24,7 @@ from tests.long.documents import SENTENCES, generate
 from tests.long.trial import Payment
 
 PAGES = 100
-TIMED_RECEIPTS = 10
+TIMED_RECEIPTS = 8
 ONE_PAYMENT = " ".join(SENTENCES[0]).format(
     paid_on="05 March 2024", payer="Alder Foods", amount="$1,234.50", payee="Holt Metals"
 )

@@ -302,3 +302,13 @@ def test_a_loop_on_the_last_row_after_a_leap_is_not_the_end_of_the_list():
             return ModelResponse()
 
     assert dumped(listed(Leaping(as_items), Source(text=table(40)))) == rows(40)
+
+
+@pytest.mark.timeout(20)
+def test_an_exit_within_a_part_reaches_a_blocking_caller():
+    def leave(_):
+        raise SystemExit(3)
+
+    with pytest.raises(SystemExit):
+        listed(ScriptedProvider(leave, repeat=True), Source(text=table(100), part_size=500))
+    assert dumped(listed(Model(as_items), Source(text=table(5)))) == rows(5)

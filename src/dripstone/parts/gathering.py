@@ -89,7 +89,8 @@ async def blocks_of(
             async for draft in drafts:
                 tasks.append(asyncio.ensure_future(complete(gatherer.block_of(draft))))
                 await ready.put(tasks[-1])
-        except Exception as error:  # it is raised in its turn, after the blocks before it
+        except (Exception, SystemExit, KeyboardInterrupt) as error:
+            # It is raised in its turn, after the blocks before it.
             tasks.append(asyncio.get_running_loop().create_future())
             tasks[-1].set_exception(error)
             await ready.put(tasks[-1])

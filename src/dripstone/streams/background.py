@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import os
 import threading
+from contextlib import suppress
 
 _lock = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
@@ -24,7 +25,10 @@ def background_loop() -> asyncio.AbstractEventLoop:
 
 
 def _serve(loop: asyncio.AbstractEventLoop, stop: asyncio.Future[None]) -> None:
-    loop.run_until_complete(stop)
+    while not stop.done():
+        # These two stop a loop as well as their task, whose caller would then wait for ever.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_until_complete(stop)
     if tasks := [task for task in asyncio.all_tasks(loop) if task.cancel()]:
         loop.run_until_complete(asyncio.wait(tasks, timeout=1))
     loop.run_until_complete(loop.shutdown_asyncgens())  # which closes the connections
