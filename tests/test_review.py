@@ -239,12 +239,12 @@ class Badge(TypedDict):
 BADGE = {"user": "cyd", "pin": "hush"}
 
 
-async def test_a_result_knows_the_fields_that_its_typed_dict_hides(tmp_path):
-    one = await scripted(BADGE, output_model=Badge)("go").collect()
-    many = await scripted({"items": [BADGE]}, output_model=Badge).stream_iterable("go").collect()
+def test_a_result_knows_the_fields_that_its_typed_dict_hides(tmp_path):
+    one = scripted(BADGE, output_model=Badge)("go").collect_sync()
+    many = scripted({"items": [BADGE]}, output_model=Badge).stream_iterable("go").collect_sync()
     agent, journal = scripted(BADGE, output_model=Badge), tmp_path / "journal"
     for _ in range(2):
-        (stored,) = [outcome async for outcome in agent.map(["go"], journal=journal)]
+        (stored,) = agent.map(["go"], journal=journal)
     unpickled = pickle.loads(pickle.dumps(one))
     by_hand = RunResult(BADGE, one.usage, one.attempts, one.history)
 
@@ -256,11 +256,11 @@ async def test_a_result_knows_the_fields_that_its_typed_dict_hides(tmp_path):
         assert "cyd" in written and "hush" not in written
 
 
-async def test_a_result_whose_type_was_lost_in_pickling_asks_for_it(tmp_path):
+def test_a_result_whose_type_was_lost_in_pickling_asks_for_it(tmp_path):
     class Local(Badge):
         pass
 
-    made = await scripted(BADGE, output_model=Local)("go").collect()
+    made = scripted(BADGE, output_model=Local)("go").collect_sync()
     unpickled = pickle.loads(pickle.dumps(made))
     with pytest.raises(ConfigurationError, match="output_type"):
         write_review(tmp_path / "a", [unpickled])
