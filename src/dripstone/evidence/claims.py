@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Container
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct, field
 
 from dripstone.attempts import Path
 from dripstone.evidence.dates import Order, stated_order
@@ -36,8 +37,7 @@ class Rule(NamedTuple):
     """Of its name and its description, in lower case."""
 
 
-@dataclass(slots=True)
-class Claim:
+class Claim(Struct):
     """One value as the model wrote it, and what is known so far of its place."""
 
     value: Json
@@ -62,14 +62,13 @@ class Claim:
         return self.rule.takes_null and self.kind == "number" and spelling(self.value) == "0"
 
 
-@dataclass(slots=True)
-class Group:
+class Group(Struct):
     """The answer or a list item, with the values of the objects that are nested in it."""
 
     path: Path
     data: Json
-    siblings: object = field(default=None, repr=False, compare=False)
-    """The same for all the items of one list."""
+    siblings: object = None
+    """A token that is the same for all the items of one list."""
     claims: list[Claim] = field(default_factory=list)
     lists: list[list["Group"]] = field(default_factory=list)
 
@@ -97,11 +96,11 @@ def _collect(data: Json, shape: Shape, rule: Rule, path: Path, names: Path, grou
     if mark := container.mark or shape.mark:
         rule = rule._replace(mark=mark)
     if isinstance(data, list):
-        items: list[Group] = []
+        items, siblings = list[Group](), object()
         group.lists.append(items)
         for at, item in enumerate(data):
             if child := container.child(at):
-                items.append(Group((*path, at), item, items))
+                items.append(Group((*path, at), item, siblings))
                 _collect(item, child, rule, (*path, at), (*names, at), items[-1])
         return
     fields = _rules_of(container, rule) if type(container) is Record else {}

@@ -85,10 +85,10 @@ class Corpus:
         """The readings, in ISO form, of all that is plainly meant as a date."""
         if order not in self._listed:
             listed = self._listed[order] = {}
-            for each in sorted(chain(*self._dates.values()), key=lambda each: each[:2]):
-                if not self.plain[each.start : each.end].replace(" ", "").isdecimal():
+            for each in sorted(chain(*self._dates.values()), key=attrgetter("place")):
+                if not self.plain[slice(*each.place)].replace(" ", "").isdecimal():
                     for day in each.in_iso_form(order):
-                        listed.setdefault(each[:2], []).append(day)
+                        listed.setdefault(each.place, []).append(day)
         return self._listed[order]
 
     def may_be_a_piece(self, value: Json) -> bool:
@@ -97,14 +97,14 @@ class Corpus:
     def pieces(self, value: Json, others: set[str]) -> list[Place]:
         """Where a number is part of what might be one longer number, but for the `others`."""
         readings = self._pieces.get(number_key(value), ())
-        return sorted(each[:2] for each in readings if each.needs and each.needs & others)
+        return sorted(each.place for each in readings if each.needs and each.needs & others)
 
     def _search(self, kind: Kind, value: Json, order: Order | None) -> list[Place]:
         if kind == "number":
             readings = self._in_digits.get(key := number_key(value), [])
             if not readings or _IS_ROUND(key):
                 readings = readings + self._in_words.get(key, [])
-            return sorted({each[:2] for each in readings if each.needs is None})
+            return sorted({each.place for each in readings if each.needs is None})
         if kind == "date":
             return self._moments(value, order)
         if kind == "time":
@@ -118,7 +118,7 @@ class Corpus:
         year, month, day, time = int(value[:4]), int(value[5:7]), int(value[8:10]), value[11:]
         readings = self._dates.get((year, day), ())
         for in_any_language in (False, True):
-            dates = sorted({r[:2] for r in readings if month in r.months(order, in_any_language)})
+            dates = sorted({r.place for r in readings if month in r.months(order, in_any_language)})
             if dates:
                 break
         if not time:
@@ -136,9 +136,9 @@ class Corpus:
     def _times_of(self, value: str) -> list[Place]:
         hour, minute, second = clock_of(value)
         return [
-            each[:2]
+            each.place
             for each in self._times.get((hour, minute), ())
-            if second in (0, each.second) and agrees(value, offsets_at(self.plain, each.end))
+            if second in (0, each.second) and agrees(value, offsets_at(self.plain, each.place[1]))
         ]
 
     @cached_property

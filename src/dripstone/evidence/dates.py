@@ -3,20 +3,22 @@
 import re
 from calendar import monthrange
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
 
 from dripstone.evidence.months import months_named
+from dripstone.evidence.texts import Place
 
 Order: TypeAlias = Literal["day", "month", "year"]
 """What comes first in a date that is all digits."""
 LIKELY_YEARS = range(1700, 2200)  # others are slips, or years of another calendar
 
 
-class Date(NamedTuple):
+class Date(Struct, frozen=True, gc=False):
     """One reading."""
 
-    start: int
-    end: int
+    place: Place
     year: int
     month: int | str
     """A word is looked up only when it matters, since most turn out to be no month."""
@@ -41,9 +43,8 @@ class Date(NamedTuple):
         return [f"{self.year}-{month:02}-{self.day:02}" for month in months if is_likely]
 
 
-class Time(NamedTuple):
-    start: int
-    end: int
+class Time(Struct, frozen=True, gc=False):
+    place: Place
     hour: int
     minute: int
     second: int
@@ -80,12 +81,13 @@ _IN_CJK = re.compile(
 _IN_VIETNAMESE = re.compile(r"([0-9]{1,2}) tháng ([0-9]{1,2})(?: năm|,) ([0-9]{4})")
 _NAMED = {
     # The letters say what the groups are. An "m" before the match is a word that stands before it.
-    "dmy": re.compile(rf"{_SMALL}(?={_UNTIL}{_ORDINAL}{_GAP}{_WORD}{_GAP}{_YEAR})"),
-    "ymd": re.compile(rf"{_FULL}(?={_GAP}{_WORD}{_GAP}([0-9][0-9]?){_NO_YEAR_FOLLOWS})"),
-    "ydm": re.compile(rf"{_FULL}(?=[/-]([0-9][0-9]?)[/-]{_WORD})"),
-    "dym": re.compile(rf"{_SMALL}(?=[/-]([0-9]{{4}})[/-]{_WORD})"),
-    "mdy": re.compile(rf"{_SMALL}(?={_UNTIL}{_ORDINAL}(?:\s?,\s?|[\s./-]){_YEAR})"),
-    "myd": re.compile(rf"{_FULL}(?=[/-]([0-9][0-9]?)(?![0-9]|[./-][0-9]))"),
+    # These are slow to compile, so `re` is left to do that when one is first needed.
+    "dmy": rf"{_SMALL}(?={_UNTIL}{_ORDINAL}{_GAP}{_WORD}{_GAP}{_YEAR})",
+    "ymd": rf"{_FULL}(?={_GAP}{_WORD}{_GAP}([0-9][0-9]?){_NO_YEAR_FOLLOWS})",
+    "ydm": rf"{_FULL}(?=[/-]([0-9][0-9]?)[/-]{_WORD})",
+    "dym": rf"{_SMALL}(?=[/-]([0-9]{{4}})[/-]{_WORD})",
+    "mdy": rf"{_SMALL}(?={_UNTIL}{_ORDINAL}(?:\s?,\s?|[\s./-]){_YEAR})",
+    "myd": rf"{_FULL}(?=[/-]([0-9][0-9]?)(?![0-9]|[./-][0-9]))",
 }
 # What a text must have for a rare layout. It is far quicker to look for than the layout itself.
 _MARK_AND_WORD = re.compile(r"[/-](?<=[0-9].)[^\W\d_]").search
@@ -95,7 +97,7 @@ _SIGNS = {
     "myd": re.compile(r"[/-](?<=[0-9]{4}.)[0-9]{1,2}(?![0-9]|[./-][0-9])").search,
 }
 _WORD_BEFORE = re.compile(rf"{_WORD}{_GAP}(?:([0-9][0-9]?){_ORDINAL} ?(?:-|to|and) ?)?\Z").search
-_WITHOUT_YEAR = re.compile(rf"(?:{_WORD}{_GAP})?{_SMALL}(?=(?:{_ORDINAL}{_GAP}{_WORD})?)")
+_WITHOUT_YEAR = rf"(?:{_WORD}{_GAP})?{_SMALL}(?=(?:{_ORDINAL}{_GAP}{_WORD})?)"
 _TIME = re.compile(
     r"([0-9](?<![0-9]{2})(?<![0-9][:.][0-9])(?<!\+[0-9])[0-9]?)"  # +02:00 is a zone
     r"(?:(?:[:.h]| ?[時时点시] ?)([0-9]{2})(?:(?:[:.]| ?[分분] ?)([0-9]{2})(?:\.[0-9]+)?)?)?"
@@ -130,7 +132,7 @@ def dates_in(text: str) -> Iterator[Date]:
     for layout, pattern in _NAMED.items():
         if layout in _SIGNS and not _SIGNS[layout](text):
             continue
-        for found in pattern.finditer(text):
+        for found in re.finditer(pattern, text):
             start, parts = found.start(), found.groups()
             if layout[0] == "m":
                 if not (word := _WORD_BEFORE(text, max(start - 24, 0), start)):
@@ -138,14 +140,14 @@ def dates_in(text: str) -> Iterator[Date]:
                 start, parts = word.start(), (word[1], *parts)
             year, month, day = (parts[layout.index(part)] for part in "ymd")
             for full_year in _years(year):
-                yield Date(start, found.end(pattern.groups), full_year, month, int(day))
+                yield Date((start, found.end(found.re.groups)), full_year, month, int(day))
     if not text.isascii():
         for found in _IN_CJK.finditer(text):
             start = found.start(1 if found[1] else 2)
             for full_year in [_ERAS[found[1]] + int(found[2])] if found[1] else _years(found[2]):
-                yield Date(start, found.end(), full_year, int(found[3]), int(found[4]))
+                yield Date((start, found.end()), full_year, int(found[3]), int(found[4]))
         for found in _IN_VIETNAMESE.finditer(text):
-            yield Date(*found.span(), int(found[3]), int(found[2]), int(found[1]))
+            yield Date(found.span(), int(found[3]), int(found[2]), int(found[1]))
 
 
 def _goes_on(text: str, start: int, end: int, mark: str) -> bool:
@@ -174,7 +176,7 @@ def _in_each_order(start: int, end: int, first: str, second: str, third: str) ->
         if is_date(year, int(month), int(day))
     ]
     orders = tuple([reading[3] for reading in readings])
-    return [Date(start, end, *reading, orders) for reading in readings]
+    return [Date((start, end), *reading, orders) for reading in readings]
 
 
 def is_date(year: int, month: int, day: int) -> bool:
@@ -189,7 +191,7 @@ def days_without_year(text: str) -> set[tuple[int, int]]:
     in_digits = {each for a, b in pairs for each in ((a, b), (b, a)) if is_date(2000, *each)}
     return in_digits | {
         (month, int(day))
-        for before, day, after in _WITHOUT_YEAR.findall(text)
+        for before, day, after in re.findall(_WITHOUT_YEAR, text)
         for word in filter(None, (before, after))
         for month in months_named(word)
     }
@@ -205,4 +207,4 @@ def times_in(text: str) -> Iterator[Time]:
         else:  # 2:30 may be in the afternoon, but 02:30 is not
             hours = [hour % 24] + [hour + 12] * (hour < 12 and found[1][0] != "0")
         for each in hours:
-            yield Time(*found.span(), each, minute, second)
+            yield Time(found.span(), each, minute, second)

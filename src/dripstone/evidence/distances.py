@@ -25,6 +25,8 @@ _BREAK = re.compile(
 PARAGRAPH = re.compile(r"\S[^\n]*(?:\n[^\S\n]*\S[^\n]*)*")
 _SENTENCE_END = re.compile(r"[a-z0-9)][.!?](?:\s|$)")
 _RUNNING_WORDS = re.compile(r" [a-z]+(?= [a-z])")
+_RUN_OF_WORDS = re.compile(r"[^\W\d]+(?: [^\W\d]+)*")
+_FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
 
 
 class Distances:
@@ -103,4 +105,4 @@ def _occurs(pattern: re.Pattern[str], text: str, times: int) -> bool:
 
 def form_of(line: str) -> str:
     """With "a" for each run of words, and 9 for each number."""
-    return re.sub(r"[^\W\d](?:[^\W\d]| (?=[^\W\d]))*", "a", re.sub(r"\d(?:[.,]?\d)*", "9", line))
+    return _RUN_OF_WORDS.sub("a", _FIGURE.sub("9", line))

@@ -14,9 +14,10 @@ import math
 import re
 from bisect import bisect_left
 from collections.abc import Container
-from dataclasses import replace
 from itertools import chain, islice, pairwise
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from dripstone.evidence.claims import Claim
 from dripstone.evidence.distances import LINE, Distances
@@ -33,7 +34,7 @@ _LONGEST_RECORD = 2000  # characters, for the shortcut
 _ONE_SENTENCE = math.log1p(2 * LINE)
 
 
-class Fit(NamedTuple):
+class Fit(Struct, frozen=True):
     """A way to place a record. The lower its `looseness`, the better."""
 
     looseness: float
@@ -122,7 +123,7 @@ class Fitter:
         ]
         anchor = next(claim for claim in within if claim.places[0] == last)
         is_prose = self._distances.is_running_text(min(c.places[0][0] for c in within), last[1])
-        return self._fit(within, anchor, last, has_sides=not is_prose)._replace(is_clear=False)
+        return replace(self._fit(within, anchor, last, has_sides=not is_prose), is_clear=False)
 
     def _best_fit(self, claims: list[Claim], after: int, in_order: Fit | None) -> Fit:
         def rarity(claim: Claim) -> tuple[bool, int, int]:

@@ -5,17 +5,17 @@ import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import chain, islice, pairwise
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from dripstone.evidence.number_words import CJK_SCALES, SCALES, number_words_in
-from dripstone.evidence.texts import lines_around
+from dripstone.evidence.texts import Place, lines_around
 
 
-class Number(NamedTuple):
+class Number(Struct, frozen=True, gc=False):  # a text may have millions, and these are cheap
     """One reading. Its `key` is the number in the form that `key_of` gives."""
 
-    start: int
-    end: int
+    place: Place
     key: str
     needs: frozenset[str] | None = None
     """If set, this is only a piece of a number, unless the answer has one of these too.
@@ -119,7 +119,7 @@ def numbers_in_digits(text: str, with_pieces: bool) -> list[Number]:
         if len(keys) > 1 and "," in digits and text[start - 1 : start] in ("$", "£"):
             del keys[0]  # these are never written with a decimal comma and three digits
         if digits.isdecimal() and _IN_A_CODE(text, start):
-            numbers.append(Number(start, end, keys[0], frozenset()))
+            numbers.append(Number((start, end), keys[0], frozenset()))
         elif not keys:  # a list
             numbers += _separately(text, start, end)
         elif found.lastindex == 1:
@@ -130,18 +130,18 @@ def numbers_in_digits(text: str, with_pieces: bool) -> list[Number]:
             numbers += _pieces(text, start, end)
     for found in _FRACTION.finditer(text) if "/" in text else ():
         fraction = Decimal(found[2]) / int(found[3])
-        numbers.append(Number(*found.span(), key_of(int(found[1] or 0) + fraction)))
+        numbers.append(Number(found.span(), key_of(int(found[1] or 0) + fraction)))
     return numbers
 
 
 def _parts_of(text: str, start: int, end: int, with_pieces: bool) -> Iterator[Number]:
     """The 3 of 2024-03-05 is a number only in an answer that has the 2024 or the 5 too."""
     if year := _YEAR.search(text, start, end):
-        yield Number(*year.span(), year[0])
+        yield Number(year.span(), year[0])
     parts = [*islice(_DIGITS.finditer(text, start, end), _MOST_PIECES)] if with_pieces else []
     for part in parts:
         others = frozenset(_key(other[0]) for other in parts if other is not part)
-        yield Number(*part.span(), _key(part[0]), others)
+        yield Number(part.span(), _key(part[0]), others)
 
 
 def _readings(digits: str) -> list[str]:
@@ -168,14 +168,14 @@ def _signed(
         elif (opens := _OPENS(text, look_from, start)) and (closes := _CLOSES(text, end)):
             either = opens.start(), closes.end()
     if not (minus or either or _MAY_MATTER_AFTER(text, end)):
-        return [Number(start, end, key, needs) for key in keys]
+        return [Number((start, end), key, needs) for key in keys]
     if found := _MINUS_AFTER(text, end):
         minus = start, found.end()
     elif found := _MAY_BE_NEGATIVE(text, end):
         either = start, found.end()
-    numbers = [] if minus else [Number(start, end, key, needs) for key in keys]
+    numbers = [] if minus else [Number((start, end), key, needs) for key in keys]
     if negative := minus or either:
-        numbers += [Number(*negative, key if key == "0" else f"-{key}", needs) for key in keys]
+        numbers += [Number(negative, key if key == "0" else f"-{key}", needs) for key in keys]
     return numbers
 
 
@@ -201,7 +201,7 @@ def _separately(text: str, start: int, end: int) -> Iterator[Number]:
             yield from _signed(text, *piece.span(), keys)
         else:
             for digits in _DIGITS.finditer(text, *piece.span()):
-                yield Number(*digits.span(), _key(digits[0]))
+                yield Number(digits.span(), _key(digits[0]))
 
 
 def _is_in_a_csv_row(text: str, start: int, end: int) -> bool:

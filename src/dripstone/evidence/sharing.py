@@ -81,6 +81,8 @@ def note_figures_of_like_lines(distances: Distances, claims: list[Claim]) -> Non
         return
     lines = [(claim, distances.line_at(start)) for claim, start in zip(claims, starts, strict=True)]
     named = {line for claim, line in lines if claim.kind == "text"}
+    if all(line in named for _, line in lines):
+        return
     if not (forms := {form_of(text[slice(*at)]) for at in named if _DIGIT(text, *at)}):
         return
     figured = {line for claim, line in lines if claim.kind != "text"}

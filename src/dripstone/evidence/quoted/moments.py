@@ -24,7 +24,7 @@ _PART_OF_AN_HOUR = re.compile(r"\b(?:half|quarter|past|to|halb|viertel)\b", re.I
 def of_date(claim: Claim, value: str, place: Place, corpus: Corpus) -> Backing | None:
     words, day, time = corpus.plain[slice(*place)], value[:10], value[11:]
     readings = {
-        reading: each[:2]
+        reading: each.place
         for each in dates_in(words)
         for reading in each.in_iso_form(claim.rule.order)
     }
@@ -93,7 +93,7 @@ def _is_derived_time(time: str, spelt: list[str], words: str) -> bool:
     if minute and _PART_OF_AN_HOUR(words):
         return not hours or not hours.isdisjoint((hour % 12, (hour + 1) % 12))
     # A time that was moved to another zone has another clock. With the same, its zone is wrong.
-    if any(offsets_at(words, each.end) for each in times_in(words)):
+    if any(offsets_at(words, each.place[1]) for each in times_in(words)):
         clocks = [*map(clock_of, spelt)]
         return clock_of(time) not in clocks and any(m % 15 == minute % 15 for _, m, _ in clocks)
     if spelt:
@@ -105,9 +105,9 @@ def _times(written: str, words: str) -> list[str]:
     """Those of the words, in the model's zone unless the words state another."""
     times = []
     for each in times_in(words):
-        offsets = offsets_at(words, each.end)
+        offsets = offsets_at(words, each.place[1])
         is_same_zone = agrees(written, offsets)
-        if is_same_zone and each[2:] == clock_of(written):
+        if is_same_zone and (each.hour, each.minute, each.second) == clock_of(written):
             return [written]
         zones = [zone_of(written)] if is_same_zone else offsets
         times += [f"{each.hour:02}:{each.minute:02}:{each.second:02}{zone}" for zone in zones]

@@ -5,6 +5,8 @@ import re
 from difflib import SequenceMatcher
 from itertools import permutations
 
+from msgspec.structs import replace
+
 from dripstone.evidence.claims import Claim
 from dripstone.evidence.corpus import Corpus, number_key
 from dripstone.evidence.numbers import numbers_in
@@ -49,14 +51,16 @@ _UNITS = (
 def of_number(claim: Claim, value: Json, place: Place, corpus: Corpus) -> Backing | None:
     offset, key, words = max(place[0] - _CONTEXT, 0), number_key(value), corpus.plain[slice(*place)]
     around = numbers_in(corpus.plain[offset : place[1] + _CONTEXT])
-    shifted = (each._replace(start=each.start + offset, end=each.end + offset) for each in around)
-    readings = sorted((each for each in shifted if overlap(each[:2], place)), key=lambda r: r[:3])
+    shifted = (replace(r, place=(r.place[0] + offset, r.place[1] + offset)) for r in around)
+    readings = sorted(
+        (each for each in shifted if overlap(each.place, place)), key=lambda r: (r.place, r.key)
+    )
     if any(len(each) > _MOST_DIGITS or "E" in each for each in (key, *(r.key for r in readings))):
         return None  # it is beyond the arithmetic below
     if same := [each for each in readings if each.key == key]:
         if claim.may_mean_nothing and key == "0":  # it takes a label to say which 0 is meant
             return Backing([value], place) if _WORDS(words) else None
-        return Backing([value], same[0][:2])
+        return Backing([value], same[0].place)
     if not (keys := [*dict.fromkeys(each.key for each in readings if each.needs is None)]):
         # Words such as "drei" or "half" give a round number, and never 77.30.
         is_round = _NOTHING(words) if key == "0" else float(key) * 4 % 1 == 0
@@ -64,7 +68,7 @@ def of_number(claim: Claim, value: Json, place: Place, corpus: Corpus) -> Backin
     numbers = [*map(float, keys)]
     if _is_rescaled(claim, value, numbers, words, corpus) or _follows(float(key), numbers, words):
         return derived(value, place)
-    spelt = corpus.plain[min(each.start for each in readings) : max(each.end for each in readings)]
+    spelt = corpus.plain[readings[0].place[0] : max(each.place[1] for each in readings)]
     others = (word for word in _WORDS(words.replace(spelt, " ")) if not _CURRENCY(word))
     is_bare = {word.lower() for word in others} <= {*claim.rule.words.split()}
     is_slip = SequenceMatcher(None, skeleton(key), skeleton(keys[0])).ratio() >= 0.7
