@@ -1,5 +1,3 @@
-import sys
+from dripstone.cli import run
 
-from dripstone.cli import main
-
-sys.exit(main())
+run()

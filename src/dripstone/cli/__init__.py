@@ -12,9 +12,17 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from dripstone.cli.arguments import parse_arguments
 from dripstone.cli.exits import Exit, Terminated, exit_for, explain
+
+
+def run() -> NoReturn:
+    """The program. Python would spend a tenth of a short run on collecting garbage as it exits."""
+    code = main()
+    gc.freeze()
+    sys.exit(code)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

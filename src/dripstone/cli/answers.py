@@ -10,8 +10,10 @@ from dripstone.cli.exits import FileError, say
 from dripstone.cli.job import Job
 from dripstone.cli.quotes import Quotes
 from dripstone.errors import ConfigurationError
-from dripstone.output.serialise import as_json_text
-from dripstone.readers.quotations import with_spans
+from dripstone.output.serialise import as_json_data, as_json_text
+from dripstone.parsing.values import Json
+from dripstone.readers.quotations import Spans, with_spans
+from dripstone.results import RunResult
 
 
 class Answers:
@@ -30,7 +32,7 @@ class Answers:
     def add(self, name: str, outcome: Outcome[Any]) -> list[tuple[Any, Quotes]]:
         """Returns the document's records, each with the quotations that `--evidence` shows."""
         job, result = self._job, outcome.result
-        placed = with_spans(result, self._type, by_alias=None) if result else None
+        placed = self._with_spans(result) if result else None
         if self._review:
             with _writing_review():
                 self._review.add(outcome, name=name, data=placed)
@@ -48,6 +50,11 @@ class Answers:
         if not data:
             job.missing.add(name, "no records")
         return [(record, quotes.at(index)) for index, record in enumerate(data)]
+
+    def _with_spans(self, result: RunResult[Any]) -> tuple[Json, Spans]:
+        if self._review or self._job.arguments.evidence:
+            return with_spans(result, self._type, by_alias=None)
+        return as_json_data(result.output, self._type, by_alias=None), {}
 
     def close(self) -> None:
         if count := self._derived:

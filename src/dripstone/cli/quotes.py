@@ -28,7 +28,7 @@ class Quotes:
         for path, span in spans.items():
             node = root
             for step in path:
-                node = node.inner.setdefault(step, cls())
+                node = node.inner.get(step) or node.inner.setdefault(step, cls())
             node.own = quotation(span)
         return root
 
