@@ -34,7 +34,7 @@ ABSENT = ("po_number", "due_date", "tip")
 MAX_TOKENS = 200  # or one reply that loops could take ten minutes
 
 
-class Receipt(BaseModel):
+class Receipt(BaseModel, extra="forbid"):  # or the model adds keys until it is cut off
     company: str
     date_: date = Field(alias="date", description="day first")
     total: Decimal
