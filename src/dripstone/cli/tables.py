@@ -24,7 +24,6 @@ from dripstone.cli.header import (
     is_blank,
     place_of,
 )
-from dripstone.errors import DripstoneError
 from dripstone.sources.decoding import decode
 from dripstone.sources.file import File
 from dripstone.sources.formats import format_of
@@ -168,19 +167,15 @@ class TableReader:
 
 def sheets_of(file: File) -> dict[str, list[list[str]]] | None:
     """A workbook's rows by the names of their sheets, or None if the file is text."""
-    try:
+    with file.reporting_damage():
         kind = format_of(file.data, file.name)
-        if kind in ("text", "html", "mail"):  # a table's first cell may resemble markup
-            return None
-        if kind != "excel":
-            raise FileError("It is not CSV, Excel or JSON.", "leave out --column")
-        from dripstone.sources.excel import sheets
+    if kind in ("text", "html", "mail"):  # a table's first cell may resemble markup
+        return None
+    if kind != "excel":
+        raise FileError("It is not CSV, Excel or JSON.", "leave out --column")
+    from dripstone.sources.excel import sheets
 
-        return dict(sheets(file))
-    except DripstoneError:
-        raise
-    except Exception as error:  # damage raises errors of every kind
-        raise file.damaged(error) from error
+    return dict(sheets(file))
 
 
 def _row(

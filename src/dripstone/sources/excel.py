@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from dripstone.errors import PromptError
 from dripstone.sources.content import Page
 from dripstone.sources.file import File
 from dripstone.sources.grid import Grid
@@ -18,15 +17,11 @@ def sheets(file: File) -> Iterator[tuple[str, list[list[str]]]]:
 
     A row ends at its last cell with text, so a blank row is an empty list.
     """
-    try:
+    with file.reporting_damage():
         for grid in _grids(file):
             count = max(grid.rows, default=-1) + 1
             grid.spend(8 * count)
             yield grid.name, [grid.rows.get(at) or [] for at in range(count)]
-    except PromptError:
-        raise
-    except Exception as error:  # damage raises errors of every kind
-        raise file.damaged(error) from error
 
 
 def _grids(file: File) -> Iterator[Grid]:

@@ -4,10 +4,11 @@ A format is a module of this package with one function, `read(file: File) -> Ite
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 
-from dripstone.errors import PromptError, Use
+from dripstone.errors import DripstoneError, PromptError, Use
 from dripstone.limits import MIB
 from dripstone.sources.content import Page
 from dripstone.sources.formats import format_of
@@ -45,8 +46,7 @@ class File:
             for count, page in enumerate(reader.read(self), 1):
                 length, label = length + len(page.text), page.label
                 self.require_pages(count)
-                if length > MAX_TEXT_LENGTH:
-                    raise self.error(f"It has over {MAX_TEXT_LENGTH:,} characters.", "split it")
+                self.require_length(length)
                 yield page
         except PromptError as error:
             if error.cause.startswith(self.name):
@@ -55,7 +55,7 @@ class File:
         except (KeyboardInterrupt, SystemExit, GeneratorExit):
             raise
         except BaseException as error:  # damage raises errors of every kind, even a panic in Rust
-            raise self.damaged(error, f"after {label}" if label else "") from error
+            raise self._damaged(error, f"after {label}" if label else "") from error
 
     def attached(self, name: str, data: bytes) -> "File":
         """A file inside this one, which shares its limits and its notes."""
@@ -79,10 +79,24 @@ class File:
         if count > MAX_PAGES:
             raise self.error(f"It has over {MAX_PAGES:,} pages.", "split it")
 
+    def require_length(self, length: int) -> None:
+        if length > MAX_TEXT_LENGTH:
+            raise self.error(f"It has over {MAX_TEXT_LENGTH:,} characters.", "split it")
+
     def note(self, text: str) -> None:
         self.tally.notes.append(f"{self.name}: {text}")
 
-    def damaged(self, error: BaseException, where: str = "") -> PromptError:
+    @contextmanager
+    def reporting_damage(self, where: str = "") -> Iterator[None]:
+        """Around a library's work on this file, since damage raises errors of every kind."""
+        try:
+            yield
+        except DripstoneError:
+            raise
+        except Exception as error:
+            raise self._damaged(error, where) from error
+
+    def _damaged(self, error: BaseException, where: str) -> PromptError:
         """The error to raise for one that a library raised while it read this file."""
         cause = f"It is damaged ({type(error).__name__}: {str(error)[:200]})."
         return self.error(cause, "save it again", where=where)

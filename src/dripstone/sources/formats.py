@@ -22,6 +22,7 @@ _HTML = re.compile(
 ).match
 _MAIL_START = re.compile(rb"[\w-]+: |From \S+ ").match
 _MAIL_HEADER = re.compile(rb"^(?:MIME-Version|Message-ID|Received):", re.I | re.M).search
+NEEDS_PASSWORD = "It needs a password.", "save a copy without one"
 _UNSUPPORTED = "save it as PDF, .docx, .xlsx, .pptx or text"
 
 
@@ -64,5 +65,5 @@ def _compound_format(data: bytes) -> str:
     if has("Workbook") and not (has("WordDocument") or has("PowerPoint Document")):
         return "excel"  # those two have such a stream if a sheet is embedded in them
     if has("EncryptedPackage"):
-        raise PromptError("It needs a password.", "save a copy without one")
+        raise PromptError(*NEEDS_PASSWORD)
     raise PromptError("It is in an old Office format, which is not read.", _UNSUPPORTED)

@@ -15,7 +15,7 @@ from xml.etree.ElementTree import Element, TreeBuilder, XMLParser
 from xml.parsers import expat
 
 from dripstone.limits import MIB
-from dripstone.sources.file import MAX_TEXT_LENGTH, File
+from dripstone.sources.file import File
 
 MAX_EXPANSION = 100  # the XML of a real file is some 10 to 30 times the size of the file
 FREE_XML_BYTES = 16 * MIB  # a small, repetitive file may pass that ratio
@@ -33,7 +33,7 @@ class Package:
         file.count_unpacked(sum(member.file_size for member in self._archive.infolist()))
         self._members = {each.filename.lower(): each for each in self._archive.infolist()}
         self._xml_left = max(FREE_XML_BYTES, MAX_EXPANSION * len(file.data))
-        self._text_left = MAX_TEXT_LENGTH
+        self._text_length = 0
         self._links: dict[str, dict[str, tuple[str, str]]] = {}
         self.main = next(iter(self.linked("", "officeDocument")), "")
         if not self.main.lower().endswith(".xml"):
@@ -112,9 +112,8 @@ class Package:
 
     def spend(self, length: int) -> None:
         """Count text before it is built, since a few bytes can ask for one text a million times."""
-        self._text_left -= length
-        if self._text_left < 0:
-            raise self.file.error(f"It has over {MAX_TEXT_LENGTH:,} characters.", "split it")
+        self._text_length += length
+        self.file.require_length(self._text_length)
 
     def _member(self, part: str) -> zipfile.ZipInfo | None:
         return self._members.get(part.lower()) or self._members.get(unquote(part).lower())

@@ -12,6 +12,7 @@ from dripstone.sources.content import Page
 from dripstone.sources.file import File
 
 MAX_PIXELS = 80_000_000
+_TOO_LARGE = f"It has over {MAX_PIXELS:,} pixels.", "make it smaller"
 _LONGEST_SIDE = 4000  # of a converted image; providers refuse or shrink much larger ones
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF")
 _ORIENTATION = 0x0112  # the EXIF tag
@@ -21,7 +22,7 @@ def read(file: File) -> Iterator[Page]:
     try:
         picture = Pillow.open(io.BytesIO(file.data))
     except (Pillow.DecompressionBombError, Pillow.DecompressionBombWarning):
-        raise file.error(f"It has over {MAX_PIXELS:,} pixels.", "make it smaller") from None
+        raise file.error(*_TOO_LARGE) from None
     except UnidentifiedImageError:
         raise file.error("It is a damaged image.", "save it again") from None
     # A TIFF's frames are pages. Other formats' frames are an animation or a preview.
@@ -31,7 +32,7 @@ def read(file: File) -> Iterator[Page]:
         picture.seek(at)
         label = f"page {at + 1}" if count > 1 else ""
         if picture.width * picture.height > MAX_PIXELS:
-            raise file.error(f"It has over {MAX_PIXELS:,} pixels.", "make it smaller", where=label)
+            raise file.error(*_TOO_LARGE, where=label)
         yield Page("", label=label, scan=partial(_draw, file, at, label))
 
 
@@ -63,7 +64,7 @@ def flattened(picture: Pillow.Image) -> Pillow.Image:
 
 
 def _draw(file: File, at: int, label: str) -> Image:
-    try:
+    with file.reporting_damage(label):
         picture = Pillow.open(io.BytesIO(file.data))
         picture.seek(at)
         # A camera may store a photo on its side with a tag to say so, which models ignore.
@@ -71,5 +72,3 @@ def _draw(file: File, at: int, label: str) -> Image:
             picture.load()  # so that damage is named here, and not by the provider
             return Image(file.data, name=file.name)
         return encoded(ImageOps.exif_transpose(picture), file.name)
-    except Exception as error:
-        raise file.damaged(error, label) from error

@@ -9,6 +9,7 @@ import xlrd
 
 from dripstone.sources.drawings import placeholder, raised, struck
 from dripstone.sources.file import File
+from dripstone.sources.formats import NEEDS_PASSWORD
 from dripstone.sources.grid import Grid, column_name
 from dripstone.sources.number_formats import BUILT_IN, formatter, general
 
@@ -25,7 +26,7 @@ def grids(file: File) -> Iterator[Grid | str]:
         )
     except xlrd.biffh.XLRDError as error:
         if "encrypted" in str(error):
-            raise file.error("It needs a password.", "save a copy without one") from None
+            raise file.error(*NEEDS_PASSWORD) from None
         raise
     codes = {key: each.format_str or "" for key, each in book.format_map.items()}
     codes |= {key: code for key, code in BUILT_IN.items() if key in (14, 22) or not codes.get(key)}

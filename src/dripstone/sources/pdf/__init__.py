@@ -16,10 +16,10 @@ from functools import partial
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from dripstone.errors import PromptError
 from dripstone.media import Image
 from dripstone.sources.content import Edges, Page, PageWriter
 from dripstone.sources.file import File
+from dripstone.sources.formats import NEEDS_PASSWORD
 from dripstone.sources.pdf.drawing import Drawing
 from dripstone.sources.pdf.fields import fields_on
 from dripstone.sources.pdf.glyphs import Glyphs
@@ -135,7 +135,7 @@ def _opened(file: File) -> Iterator[pdfium.PdfDocument]:
             document = pdfium.PdfDocument(file.data)
     except pdfium.PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
-            raise file.error("It needs a password.", "save a copy without one") from None
+            raise file.error(*NEEDS_PASSWORD) from None
         raise file.error("It is a damaged PDF, or has no pages.", "save it again") from error
     try:
         with _LOCK:
@@ -155,10 +155,5 @@ def _opened(file: File) -> Iterator[pdfium.PdfDocument]:
 
 @contextmanager
 def _page(file: File, document: pdfium.PdfDocument, at: int) -> Iterator[pdfium.PdfPage]:
-    try:
-        with _LOCK, closing(document[at]) as page:
-            yield page
-    except PromptError:
-        raise
-    except Exception as error:
-        raise file.damaged(error, f"page {at + 1}") from error
+    with file.reporting_damage(f"page {at + 1}"), _LOCK, closing(document[at]) as page:
+        yield page
