@@ -39,14 +39,15 @@ def decode(data: bytes, stated: str | None = None, note: Note | None = None) -> 
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def decode_declared(data: bytes, charset: str | None, note: Note) -> str:
+def decode_declared(data: bytes, charset: str | None, note: Note, stated: str | None = None) -> str:
     """For a file that names its own charset. That is often left as it was when the file is saved
-    again, so it counts only if the bytes fit it and are not plainly Unicode."""
-    if charset and not (_detect(data) or "").startswith("utf"):
+    again, so it counts only if the bytes fit it and are not plainly Unicode. An encoding that
+    the user has `stated` overrides it."""
+    if charset and not stated and not (_detect(data) or "").startswith("utf"):
         with suppress(PromptError, LookupError, ValueError):
             name = codecs.lookup(charset).name
             return decode(data, _SUPERSETS.get(name, name), note)
-    return decode(data, None, note)
+    return decode(data, stated, note)
 
 
 def _detect(data: bytes) -> str | None:

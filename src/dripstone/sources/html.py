@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from lxml import etree
 
 from dripstone.sources.content import Page, PageWriter
-from dripstone.sources.decoding import decode, decode_declared
+from dripstone.sources.decoding import decode_declared
 from dripstone.sources.file import File
 from dripstone.sources.html_styles import Styles
 from dripstone.sources.html_tables import Cell, Flow, Grid, add_table
@@ -30,11 +30,8 @@ _NUMERALS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "up
 
 
 def read(file: File) -> Iterator[Page]:
-    if file.encoding:
-        markup = decode(file.data, file.encoding, file.note)
-    else:
-        declared = _CHARSET.search(file.data, 0, 65536)
-        markup = decode_declared(file.data, declared[1].decode() if declared else None, file.note)
+    charset = found[1].decode() if (found := _CHARSET.search(file.data, 0, 65536)) else None
+    markup = decode_declared(file.data, charset, file.note, file.encoding)
     writer = PageWriter()
     write_html(markup, writer, file)
     yield writer.page()

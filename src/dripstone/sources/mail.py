@@ -91,10 +91,7 @@ def _add_leaf(part: EmailMessage, letter: Letter, file: File) -> None:
         address = str(part.get("Content-ID") or part.get("Content-Location", "")).strip("<> ")
         letter.attachments.append(Attachment(name, data, kind, charset, address, is_inline))
         return
-    if file.encoding:
-        text = decode(data, file.encoding, file.note)
-    else:
-        text = decode_declared(data, charset, file.note)
+    text = decode_declared(data, charset, file.note, file.encoding)
     if str(part.get_param("format")).lower() == "flowed":  # RFC 3676: a last space joins two lines
         space = "" if str(part.get_param("delsp")).lower() == "yes" else " "
         text = re.sub(r"(?<!^--) \n(?![>\n]) ?", space, text, flags=re.M)
