@@ -13,7 +13,7 @@ from PIL import Image as Pillow
 
 from dripstone.sources.content import Edges, Page, PageWriter
 from dripstone.sources.pdf.layout import Layout
-from dripstone.sources.pdf.lines import Word
+from dripstone.sources.pdf.lines import Word, around
 from dripstone.sources.pdf.places import Places, Written, inked
 from dripstone.sources.picture import flattened
 
@@ -56,10 +56,9 @@ def _edges_of(found: Any, size: tuple[int, int], word: Word) -> Iterator[Edges]:
     text = "".join(word.text.split())
     boxes = [box for letter, _, box in letters for _ in letter.strip()]
     for at in inked(text):
-        xs, ys = zip(
-            *(boxes[at] if len(boxes) == len(text) else found.boxes[word.order]), strict=True
-        )
-        yield min(xs) / size[0], min(ys) / size[1], max(xs) / size[0], max(ys) / size[1]
+        corners = boxes[at] if len(boxes) == len(text) else found.boxes[word.order]
+        left, top, right, bottom = around(corners)
+        yield left / size[0], top / size[1], right / size[0], bottom / size[1]
 
 
 def _upright(boxes: list[Corners], texts: list[str], picture: Pillow.Image) -> list[Corners]:
@@ -72,8 +71,7 @@ def _upright(boxes: list[Corners], texts: list[str], picture: Pillow.Image) -> l
     turns = int(tall > len(longest) / 2)  # quarter turns to the left
     inverted = 0
     for box in longest:
-        xs, ys = zip(*box, strict=True)
-        line = picture.crop((min(xs), min(ys), max(xs), max(ys))).rotate(90 * turns, expand=True)
+        line = picture.crop(around(box)).rotate(90 * turns, expand=True)
         [(angle, _)] = _engine()(line, use_det=False, use_cls=True, use_rec=False).cls_res
         inverted += angle == "180"
     for _ in range(turns + 2 * (inverted > 0.6 * len(longest))):

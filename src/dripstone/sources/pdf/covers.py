@@ -18,7 +18,7 @@ from typing import Any, Literal, NamedTuple
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from dripstone.sources.pdf.lines import Box
+from dripstone.sources.pdf.lines import Box, around
 
 Cover = tuple[Any, Box]
 """A text object, and the rectangle that hides some of it."""
@@ -57,6 +57,26 @@ def bounds_of(item: Any, matrix: Any) -> Box:
     raw.FPDFPageObj_GetBounds(item, *sides)
     box = sides[0].value, sides[1].value, sides[2].value, sides[3].value
     return matrix.on_rect(*box) if matrix else box
+
+
+def matrix_of(item: Any, outer: Any) -> Any:
+    """What places an object on the page. `outer` is the matrix of the group that it is in."""
+    raw.FPDFPageObj_GetMatrix(item, own := raw.FS_MATRIX())
+    matrix = pdfium.PdfMatrix.from_raw(own)
+    return matrix.multiply(outer) if outer else matrix
+
+
+def segments_of(path: Any) -> Iterator[tuple[float, float, int]]:
+    """Where each segment ends, in the path's own axes, and its kind."""
+    for at in range(raw.FPDFPath_CountSegments(path)):
+        segment = raw.FPDFPath_GetPathSegment(path, at)
+        raw.FPDFPathSegment_GetPoint(segment, x := ctypes.c_float(), y := ctypes.c_float())
+        yield x.value, y.value, raw.FPDFPathSegment_GetType(segment)
+
+
+def rectangle_of(annotation: Any) -> Box:
+    raw.FPDFAnnot_GetRect(annotation, rect := raw.FS_RECTF())
+    return around([(rect.left, rect.bottom), (rect.right, rect.top)])
 
 
 def covers_on(
@@ -204,28 +224,19 @@ def _pieces(patch: Patch) -> list[Patch]:
     """One path may draw several bars, and the text between those is not covered."""
     if patch.kind != "path" or (count := raw.FPDFPath_CountSegments(patch.item)) in (4, 5):
         return [patch]
-    raw.FPDFPageObj_GetMatrix(patch.item, own := raw.FS_MATRIX())
-    matrix = pdfium.PdfMatrix.from_raw(own)
-    matrix = matrix.multiply(patch.matrix) if patch.matrix else matrix
+    matrix = matrix_of(patch.item, patch.matrix)
     outlines: list[list[tuple[float, float]]] = []
-    for at in range(count):
-        segment = raw.FPDFPath_GetPathSegment(patch.item, at)
-        raw.FPDFPathSegment_GetPoint(segment, x := ctypes.c_float(), y := ctypes.c_float())
-        if not outlines or raw.FPDFPathSegment_GetType(segment) == raw.FPDF_SEGMENT_MOVETO:
+    for x, y, kind in segments_of(patch.item):
+        if not outlines or kind == raw.FPDF_SEGMENT_MOVETO:
             outlines.append([])
-        outlines[-1].append(matrix.on_point(x.value, y.value))
+        outlines[-1].append(matrix.on_point(x, y))
     if count == 2:  # PDFium's bounds for a broad line are wider than its ink
         raw.FPDFPageObj_GetStrokeWidth(patch.item, width := ctypes.c_float())
         half = width.value * math.hypot(matrix.a, matrix.b) / 2
-        left, bottom, right, top = _around([point for points in outlines for point in points])
+        left, bottom, right, top = around([point for points in outlines for point in points])
         wider, taller = (0.0, half) if right - left > top - bottom else (half, 0.0)
         outlines = [[(left - wider, bottom - taller), (right + wider, top + taller)]]
-    return [patch._replace(box=_around(points)) for points in outlines]
-
-
-def _around(points: list[tuple[float, float]]) -> Box:
-    xs, ys = zip(*points, strict=True)
-    return min(xs), min(ys), max(xs), max(ys)
+    return [patch._replace(box=around(points)) for points in outlines]
 
 
 def _annotations(page: pdfium.PdfPage, texts_before: int) -> Iterator[Patch]:
@@ -261,9 +272,8 @@ def _areas_of(annotation: Any) -> list[Box]:
     areas = []
     for at in range(raw.FPDFAnnot_CountAttachmentPoints(annotation)):
         raw.FPDFAnnot_GetAttachmentPoints(annotation, at, q := raw.FS_QUADPOINTSF())
-        areas.append(_around([(q.x1, q.y1), (q.x2, q.y2), (q.x3, q.y3), (q.x4, q.y4)]))
-    raw.FPDFAnnot_GetRect(annotation, rect := raw.FS_RECTF())
-    return areas or [_around([(rect.left, rect.bottom), (rect.right, rect.top)])]
+        areas.append(around([(q.x1, q.y1), (q.x2, q.y2), (q.x3, q.y3), (q.x4, q.y4)]))
+    return areas or [rectangle_of(annotation)]
 
 
 def _hidden(page: pdfium.PdfPage, suspects: list[_Suspect]) -> list[_Suspect]:
@@ -297,6 +307,6 @@ def _pixels(page: pdfium.PdfPage, suspects: list[_Suspect]) -> list[Any]:
         for _, box, patch, _ in suspects:
             near = place(*(max(box[n] - 0.5, patch.box[n] + 1) for n in (0, 1)))
             far = place(*(min(box[n] + 0.5, patch.box[n] - 1) for n in (2, 3)))
-            left, top, right, bottom = _around([near, far])
+            left, top, right, bottom = around([near, far])
             parts.append(picture.crop((left, top, max(right, left + 1), max(bottom, top + 1))))
     return parts

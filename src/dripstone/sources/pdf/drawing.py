@@ -9,7 +9,7 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from dripstone.sources.pdf.covers import Patch, bounds_of, covers_on
+from dripstone.sources.pdf.covers import Patch, bounds_of, covers_on, matrix_of, segments_of
 from dripstone.sources.pdf.lines import Box
 
 _THIN = 3  # points
@@ -118,22 +118,15 @@ class Drawing:
         for at in range(count(parent)):
             kind = raw.FPDFPageObj_GetType(item := get(parent, at))
             if kind == raw.FPDF_PAGEOBJ_FORM:
-                raw.FPDFPageObj_GetMatrix(item, own := raw.FS_MATRIX())
-                inner = pdfium.PdfMatrix.from_raw(own)
-                yield from self._items(item, inner.multiply(matrix) if matrix else inner, depth + 1)
+                yield from self._items(item, matrix_of(item, matrix), depth + 1)
             else:
                 yield item, kind, matrix
 
 
 def _slants(path: Any) -> bool:
     """Whether the path has a line that is neither level nor upright."""
-    points = []
-    for at in range(raw.FPDFPath_CountSegments(path)):
-        segment = raw.FPDFPath_GetPathSegment(path, at)
-        raw.FPDFPathSegment_GetPoint(segment, x := ctypes.c_float(), y := ctypes.c_float())
-        points.append((x.value, y.value, raw.FPDFPathSegment_GetType(segment)))
     return any(
         kind == raw.FPDF_SEGMENT_LINETO
         and min(abs(x1 - x0), abs(y1 - y0)) > max(abs(x1 - x0), abs(y1 - y0)) / 5
-        for (x0, y0, _), (x1, y1, kind) in pairwise(points)
+        for (x0, y0, _), (x1, y1, kind) in pairwise(segments_of(path))
     )

@@ -7,7 +7,7 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from dripstone.sources.pdf.covers import UNSEEN
+from dripstone.sources.pdf.covers import UNSEEN, rectangle_of
 from dripstone.sources.pdf.lines import ADDED, Box, Word
 from dripstone.sources.pdf.words import turned
 
@@ -20,16 +20,15 @@ def fields_on(
     """Each as one word, on the line of the nearest word beside it, which is likely its label."""
     fields = []
     for at in range(raw.FPDFPage_GetAnnotCount(page)):
-        annotation, rect = raw.FPDFPage_GetAnnot(page, at), raw.FS_RECTF()
+        annotation = raw.FPDFPage_GetAnnot(page, at)
         try:
-            raw.FPDFAnnot_GetRect(annotation, rect)
+            left, _, right, _ = box = rectangle_of(annotation)
             text = " ".join(_text_of(annotation, page.formenv).split())
         finally:
             raw.FPDFPage_CloseAnnot(annotation)
         # Some programs leave a speck of a stamp as their mark.
-        if text and (text != _PICTURE or abs(rect.right - rect.left) > 10):
-            xs, ys = sorted((rect.left, rect.right)), sorted((rect.bottom, rect.top))
-            fields.append(_placed(text, (xs[0], ys[0], xs[1], ys[1]), angle, words))
+        if text and (text != _PICTURE or right - left > 10):
+            fields.append(_placed(text, box, angle, words))
     for box, text in drawn:
         tick = _placed(text, box, angle, words)
         # A box that holds a typed mark or a field is read from that.

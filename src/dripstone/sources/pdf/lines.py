@@ -110,6 +110,12 @@ class Rules:
         )
 
 
+def around(points: Iterable[Sequence[float]]) -> Box:
+    """The smallest box that holds these points."""
+    xs, ys = zip(*points, strict=True)
+    return min(xs), min(ys), max(xs), max(ys)
+
+
 def superscript(text: str) -> str:
     return _DIGITS.sub(lambda match: raised(match[0]), text)
 
