@@ -76,12 +76,11 @@ class Layout:
             return False
         by_line = rows_of(lines, columns, rules)
         rows = [*by_line.values()]
-        if header is None:
-            header_rows = _header_rows(rows)
-        else:
+        header_rows = _header_rows(rows)
+        if header is not None:
             # A new table in the same place shows itself by having names above its figures.
-            is_named = _header_rows(rows) and any(_FIGURE(c) for row in rows for c in row)
-            header_rows = _header_rows(rows) if is_named else int(rows[0] == header)
+            is_named = header_rows and any(_FIGURE(c) for row in rows for c in row)
+            header_rows = header_rows if is_named else int(rows[0] == header)
         edges = array("d", [edge for column in columns for edge in (column.left, column.right)])
         table = _Table(edges, rows[0] if header_rows else header or [], self._page)
         self._tables = (table, *self._tables[: _MOST_REMEMBERED - 1])
@@ -129,5 +128,5 @@ def _continued(
             return None
         aligned += max(overlaps) > column.right - column.left - 1 or lines_up(column, place, size)
         place.cells |= column.cells
-        place.left, place.right = min(place.left, column.left), max(place.right, column.right)
+        place.widen_to(column)
     return result if aligned >= share * len(columns) and 2 * len(columns) >= len(known) else None

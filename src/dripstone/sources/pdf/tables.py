@@ -24,6 +24,9 @@ class Column:
     cells: dict[int, list[Cell]] = field(default_factory=dict)
     """By the number of the line."""
 
+    def widen_to(self, other: "Cell | Column") -> None:
+        self.left, self.right = min(self.left, other.left), max(self.right, other.right)
+
 
 def table_end(lines: list[Line], start: int) -> int:
     """The index after the last line of the table that begins at `start`.
@@ -111,11 +114,7 @@ def columns_of(lines: list[Line]) -> list[Column]:
             if first >= last:
                 columns.insert(first, Column(cell.left, cell.right))
             elif last - first == 1 and len(lines[at].cells) > 1:
-                column = columns[first]
-                column.left, column.right = (
-                    min(column.left, cell.left),
-                    max(column.right, cell.right),
-                )
+                columns[first].widen_to(cell)
             elif last - first > 1 and (halves := _halves(cell, columns[first], columns[first + 1])):
                 cells += halves[::-1]
                 continue
