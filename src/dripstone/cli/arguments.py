@@ -3,7 +3,6 @@
 import argparse
 import os
 from collections.abc import Sequence
-from typing import Any
 
 from dripstone import __version__
 from dripstone.cli.pages import PageRanges
@@ -41,12 +40,6 @@ exit codes:
 """
 
 
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        print(f"dripstone {__version__}")
-        parser.exit()
-
-
 def _row_number(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError("rows are counted from 1")
@@ -68,7 +61,8 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         epilog=EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    version, about = f"dripstone {__version__}", "show the version and exit"
+    parser.add_argument("--version", action="version", version=version, help=about)
     commands = parser.add_subparsers(dest="command", required=True)
     extract = commands.add_parser(
         "extract",

@@ -4,7 +4,7 @@ First comes `source`, then the columns of the input row if the documents are a t
 then the schema's fields. A field always keeps its name, and any other column gives way to it.
 """
 
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from typing import Any, TypeVar
 
@@ -101,7 +101,7 @@ class Columns:
 def unused_name(name: str, taken: Collection[str]) -> str:
     """The name, with underscores before it until it is not taken. Case is ignored, as it is by
     spreadsheets and databases."""
-    folded: Container[str] = {each.casefold() for each in taken}
+    folded = {each.casefold() for each in taken}
     while name.casefold() in folded:
         name = f"_{name}"
     return name

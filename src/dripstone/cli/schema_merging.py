@@ -98,30 +98,8 @@ class Merger:
         if not parts:
             return merged
         for part in parts:
-            merged = self._both(part, merged, within)
+            merged = _both(part, merged)
         return self._with_branches(merged, within)
-
-    def _both(self, part: Node, own: Node, within: tuple[str, ...]) -> Node:
-        """One node for a value that must match both of these, as under `allOf`."""
-        both = part | own
-        theirs, ours = part.get("properties", {}), own.get("properties", {})
-        if theirs or ours:
-            both["properties"] = theirs | ours
-            for name in theirs.keys() & ours.keys():
-                both["properties"][name] = combined("allOf", [ours[name], theirs[name]])
-        if required := [*_required(part), *_required(own)]:
-            both["required"] = required
-        for key in part.keys() & own.keys():
-            if (
-                key in ("items", "additionalProperties")
-                and type(part[key]) is type(own[key]) is dict
-            ):
-                both[key] = combined("allOf", [own[key], part[key]])
-            elif key == "patternProperties":
-                both[key] = part[key] | own[key]
-            elif key in ("anyOf", "oneOf", NAMED, BRANCHES) and part[key] != own[key]:
-                both[key] = [*own[key], *part[key]]
-        return both
 
     def _with_branches(self, node: Node, within: tuple[str, ...]) -> Node:
         """The node with what its `anyOf`, `oneOf` and conditions declare about its members."""
@@ -151,20 +129,40 @@ class Merger:
         if "oneOf" in node or len(objects) < 2 or is_closed or _are_tagged(objects):
             return node
         required = [
-            name for name in _required(objects[0]) if all(name in _required(a) for a in objects)
+            name for name in required_of(objects[0]) if all(name in required_of(a) for a in objects)
         ]
         one = _with_properties_of(
             objects, {"type": "object", "properties": {}, "required": required}
         )
-        one[FORMS] = [*map(_required, objects)]
+        one[FORMS] = [*map(required_of, objects)]
         others = [each for each, arm in zip(node["anyOf"], arms, strict=True) if arm not in objects]
         rest = {key: node[key] for key in node if key != "anyOf"}
         return rest | ({"anyOf": [one, *others]} if others else one)
 
 
-def _required(node: Node) -> list[str]:
+def required_of(node: Node) -> list[str]:
     required = node.get("required")
     return required if type(required) is list else []  # in draft 3 it is a flag
+
+
+def _both(part: Node, own: Node) -> Node:
+    """One node for a value that must match both of these, as under `allOf`."""
+    both = part | own
+    theirs, ours = part.get("properties", {}), own.get("properties", {})
+    if theirs or ours:
+        both["properties"] = theirs | ours
+        for name in theirs.keys() & ours.keys():
+            both["properties"][name] = combined("allOf", [ours[name], theirs[name]])
+    if required := [*required_of(part), *required_of(own)]:
+        both["required"] = required
+    for key in part.keys() & own.keys():
+        if key in ("items", "additionalProperties") and type(part[key]) is type(own[key]) is dict:
+            both[key] = combined("allOf", [own[key], part[key]])
+        elif key == "patternProperties":
+            both[key] = part[key] | own[key]
+        elif key in ("anyOf", "oneOf", NAMED, BRANCHES) and part[key] != own[key]:
+            both[key] = [*own[key], *part[key]]
+    return both
 
 
 def _branches(node: Node) -> list[Any]:
@@ -197,7 +195,7 @@ def _with_properties_of(branches: list[Node], node: Node) -> Node:
             holders = [each for each in options if type(each) is dict and _adds_members(each)]
             if holders and not own[name].keys() & {"enum", "const"}:
                 properties[name] = combined("allOf", [own[name], {BRANCHES: holders}])
-    if named := [name for each in branches for name in (*_required(each), *each.get(NAMED, ()))]:
+    if named := [name for each in branches for name in (*required_of(each), *each.get(NAMED, ()))]:
         node = node | {NAMED: [*node.get(NAMED, ()), *named]}
     if any(map(_takes_other_keys, branches)) or (offered and "properties" not in node):
         node = node | {OPEN: True}

@@ -18,6 +18,7 @@ from dripstone.cli.schema_merging import (
     Node,
     combined,
     kind_of,
+    required_of,
 )
 from dripstone.output.traits import EVIDENCE_MARK
 
@@ -115,7 +116,7 @@ class _Builder:
         is_told = type(others) is not dict and '"$ref"' not in json.dumps(patterns)
         options = [each for each in ([others] if is_told else [*patterns, others]) if each]
         extras = combined("anyOf", options) if options else None
-        required = node["required"] if type(node.get("required")) is list else ()
+        required = required_of(node)
         declared = node.get("properties", {})
         named = {name: extras for name in (*required, *node.get(NAMED, ())) if name not in declared}
         if not declared and not named:

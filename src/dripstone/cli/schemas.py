@@ -37,11 +37,7 @@ def load_schema(text: str) -> Any:
             f"--schema {text} is not a module and a type.",
             "put a colon between the two, as in billing:Invoice",
         )
-    if (
-        text.startswith("{")
-        or text.lower().endswith(".json")
-        or (re.search(r"[./]", text) and os.path.isfile(text))
-    ):
+    if text.startswith("{") or text.lower().endswith(".json") or _is_file(text):
         from dripstone.cli.json_schema import load_json_schema  # jsonschema is slow to load
 
         return load_json_schema(text)
@@ -55,7 +51,12 @@ def schema_files(text: str) -> list[str]:
     text = text.strip()
     if (named := _IMPORT(text)) and (module := sys.modules.get(_module_name(named[1]))):
         return [module.__file__] if module.__file__ else []
-    return [text] if os.path.isfile(text) and re.search(r"[./]", text) else []
+    return [text] if _is_file(text) else []
+
+
+def _is_file(text: str) -> bool:
+    """A bare word is a field's name, even if a file has that name too."""
+    return bool(re.search(r"[./]", text)) and os.path.isfile(text)
 
 
 def _module_name(module: str) -> str:

@@ -21,9 +21,10 @@ from dripstone.cli.outputs import TableWriter
 from dripstone.cli.quotes import Quotes, with_quote_columns
 from dripstone.output.serialise import as_json_text
 from dripstone.output.shapes import ANYTHING, Shape
+from dripstone.sources.grid import MAX_COLUMNS, MAX_ROWS
 
 # Excel's own limits.
-MAX_ROWS, MAX_COLUMNS, MAX_CELL_LENGTH, MAX_TITLE_LENGTH, MAX_DIGITS = 2**20, 2**14, 32_767, 31, 15
+MAX_CELL_LENGTH, MAX_TITLE_LENGTH, MAX_DIGITS = 32_767, 31, 15
 _FIRST_DAY = "1900-03-01"  # Excel counts the days before this one wrongly, or not at all
 _ANOTHER_FORMAT = "write .csv or .jsonl"
 
