@@ -113,6 +113,11 @@ class Corrector:
         assert self._output is not None  # text has no shape, and never becomes a draft
         return self._output.shape
 
+    @property
+    def _sites(self) -> dict[str, Site]:
+        """What the last request asked for, by key. Empty if it asked for the whole answer."""
+        return self._request.sites if self._request else {}
+
     async def rule(self, answer: Answer, judge: Judge, may_drop: bool, is_last: bool) -> Ruling:
         """Take what may be taken from a reply. `is_last` says that no further call can be made."""
         draft, self._drop_invalid = self._draft, may_drop
@@ -139,14 +144,13 @@ class Corrector:
         draft, last, self._request = self._draft, self._request, None
         if draft is None or self._output is None or draft.state != "whole":
             return None
-        questions = [Problem(*doubt) for doubt in draft.doubts.items()]
         around = {outer for path in draft.doubts for outer in ancestors(path)}
         problems = [problem for problem in draft.problems if problem.path not in around]
         if self._repairs_only:
             problems = [
                 each for problem in problems for each in _on_plain_values(problem, draft.data)
             ]
-        sites = sites_of(questions + problems, draft.data, self._shape, draft.misses)
+        sites = sites_of(draft.questions + problems, draft.data, self._shape, draft.misses)
         if sites is not None:
             asked = sites[: min(MAX_MISSES if draft.misses else MAX_SITES, self._most_sites)]
             request = RepairRequest(draft, asked, self._output.shapes)
@@ -163,7 +167,7 @@ class Corrector:
 
     def smaller_request(self) -> RepairRequest | None:
         """A repair of half as many values, after one that was too long. None if it had only one."""
-        sites = [*self._request.sites.values()] if self._request else []
+        sites = self._sites.values()
         if len(sites) < 2:
             return None
         self._asks.subtract(site.path for site in sites if site.miss)
@@ -219,7 +223,7 @@ class Corrector:
         self._asks = Counter({path and merge.moved(path): n for path, n in self._asks.items()})
         if not judgement.problems and not doubts:
             return _accepted(judgement, repairs)
-        wanted = [s.path for s in self._request.sites.values()] if self._request else draft.named
+        wanted = [site.path for site in self._sites.values()] if self._request else draft.named
         still_wrong = _problems_within(judgement, map(merge.moved, wanted))
         stuck = _problems_within(judgement, map(merge.moved, merge.stuck))
         wider = {p: self._widened(p, judgement.data, is_stuck=False) for p in still_wrong}
@@ -253,14 +257,14 @@ class Corrector:
 
         The model still sees the earlier question, and would answer for the wrong item.
         """
-        asked = [site.path for site in self._request.sites.values()] if self._request else []
+        asked = (site.path for site in self._sites.values())
         unanswered = (path for path in asked if path in draft.doubts and path not in merge.answered)
         return any(path != merge.moved(path) and merge.moved(path) in doubts for path in unanswered)
 
     def _interpreted(self, draft: Draft, reply: Json) -> Json:
         """The reply in a form that can be merged: `Edits` if it answers a repair, and otherwise the
         whole answer, conformed to the type."""
-        sites = self._request.sites if self._request else {}
+        sites = self._sites
         keys = reply.keys() if type(reply) is dict else set()
         answered = [(site, reply[key]) for key, site in sites.items() if key in keys]
         is_repair = keys <= sites.keys() or keys & sites.keys() & self._repair_keys
@@ -386,7 +390,7 @@ class Corrector:
         """A ruling with these problems, and then all that is still wrong with a whole draft."""
         draft, problems = self._draft, [*first]
         if draft and draft.state == "whole":
-            problems += [*draft.problems, *(Problem(*doubt) for doubt in draft.doubts.items())]
+            problems += [*draft.problems, *draft.questions]
         lacks_evidence = bool(draft and draft.misses)
         return Ruling(
             self.kept, problems=tuple(dict.fromkeys(problems)), lacks_evidence=lacks_evidence

@@ -66,6 +66,11 @@ class Draft:
     misses: Mapping[Path, Miss] = field(default_factory=dict)
     """The values that were not found in the source."""
 
+    @property
+    def questions(self) -> list[Problem]:
+        """The doubts, in the form in which the model is told of them."""
+        return [Problem(*doubt) for doubt in self.doubts.items()]
+
     @cached_property
     def named(self) -> set[Path]:
         """The places that an error is about. Whatever is inside them may change too."""
