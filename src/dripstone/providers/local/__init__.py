@@ -11,7 +11,3 @@ The model has a process to itself because mistral.rs cannot be interrupted while
 which can take minutes, and holds Python's global lock while it loads, which would freeze every
 thread. A process can be killed, and gives all of its memory back.
 """
-
-from dripstone.providers.local.provider import CAPABILITIES, LocalProvider
-
-__all__ = ["CAPABILITIES", "LocalProvider"]
