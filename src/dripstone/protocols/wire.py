@@ -1,4 +1,4 @@
-"""What the four protocols have in common."""
+"""What the protocols have in common."""
 
 import re
 from abc import ABC, abstractmethod

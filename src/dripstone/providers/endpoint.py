@@ -54,7 +54,7 @@ class Endpoint:
             self._authorise(name, vendor, access)
         self.headers |= access.headers
         for header in self.headers:
-            if not (self.headers[header].isascii() and self.headers[header].isprintable()):
+            if not _fits_a_header(self.headers[header]):
                 raise ConfigurationError(
                     f"The value for the {header} header has a line break or a character outside "
                     "ASCII. Check how the key was copied."
@@ -79,7 +79,7 @@ class Endpoint:
         sources += [(os.environ.get(variable), header) for variable, header in vendor.keys.items()]
         for key, header in sources:
             if key := (key or "").strip():
-                self.headers[header] = f"Bearer {key}" if header == BEARER else key
+                self.headers[header] = _credential(header, key)
                 self._secrets.append(key)
                 return
         if vendor.key_required:
@@ -97,7 +97,7 @@ class Endpoint:
             raise token
         if token not in self._tokens:
             self._tokens.append(token)
-        value = f"Bearer {token}" if self._token_header == BEARER else token
+        value = _credential(self._token_header, token)
         return _Hidden({self._token_header: value, **self.headers})
 
     async def _token(self, function: KeyFunction) -> str | DripstoneError:
@@ -118,7 +118,7 @@ class Endpoint:
             fault = f"a {type(token).__name__}"
         elif not (token := token.strip()):
             fault = "an empty string"
-        elif not (token.isascii() and token.isprintable()):
+        elif not _fits_a_header(token):
             fault = "text with a line break or a character outside ASCII"
         else:
             return token
@@ -147,6 +147,14 @@ class Endpoint:
 class _Hidden(dict[str, str]):
     def __repr__(self) -> str:
         return "<headers>"
+
+
+def _credential(header: str, key: str) -> str:
+    return f"Bearer {key}" if header == BEARER else key
+
+
+def _fits_a_header(value: str) -> bool:
+    return value.isascii() and value.isprintable()
 
 
 def _proxy_for(url: URL) -> URL | None:

@@ -65,6 +65,7 @@ _COMPATIBLE = Capabilities(
     documents=False,
     document_urls=False,
 )
+_NO_SCHEMAS: dict[str, Any] = {"native_schema": False, "strict_tools": False}
 _OPENAI_ACCOUNT = Vendor(
     protocol="responses",
     url="https://api.openai.com/v1",
@@ -75,7 +76,7 @@ _OPENAI_ACCOUNT = Vendor(
         "OPENAI_PROJECT_ID": "OpenAI-Project",
     },
     capabilities=_OPENAI,
-    by_model={r"^gpt-(3\.5|4$|4-|4o-2024-05)": {"native_schema": False, "strict_tools": False}},
+    by_model={r"^gpt-(3\.5|4$|4-|4o-2024-05)": _NO_SCHEMAS},
     price_list="openai",
     may_be_ollama=True,
 )
@@ -100,7 +101,6 @@ _CLAUDE = Capabilities(
 _CLOUD_CLAUDE = replace(
     _CLAUDE, max_image_bytes=5 * MIB * 3 // 4, image_urls=False, document_urls=False
 )
-_NO_SCHEMAS: dict[str, Any] = {"native_schema": False, "strict_tools": False}
 _OLD_CLAUDE = {r"claude-(3|(sonnet|opus)-4(-0|[-@]2025|$))": _NO_SCHEMAS}
 # The later version refuses `temperature`, and third-party servers know only this one.
 _CLAUDE_VERSION = {"anthropic-version": "2023-06-01"}
