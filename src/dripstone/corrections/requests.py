@@ -56,7 +56,8 @@ class RepairRequest:
             for key, site in self.sites.items()
         }
         schema = json_schema_of(
-            self._shapes.with_definitions(core_schema.typed_dict_schema(fields))
+            self._shapes.with_definitions(core_schema.typed_dict_schema(fields)),
+            is_for_a_repair=True,
         )
         _share_repeated(schema)
         for key, site in self.sites.items():

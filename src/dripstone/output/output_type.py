@@ -8,7 +8,8 @@ from types import GenericAlias
 from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core.core_schema import DecimalSchema
 
 from dripstone.errors import ConfigurationError
 from dripstone.output.audit import Audit
@@ -25,8 +26,15 @@ class _WithoutFieldTitles(GenerateJsonSchema):
         return False  # they repeat the field's name, and cost tokens
 
 
-def json_schema_of(core: Core) -> dict[str, Any]:
-    return _WithoutFieldTitles().generate(core)
+class _ForARepair(_WithoutFieldTitles):
+    def decimal_schema(self, schema: DecimalSchema) -> JsonSchemaValue:
+        """Only a number. Allowed a string, a small model gives "£3,259.00" again and again."""
+        number: JsonSchemaValue = super().decimal_schema(schema)["anyOf"][0]
+        return number
+
+
+def json_schema_of(core: Core, is_for_a_repair: bool = False) -> dict[str, Any]:
+    return (_ForARepair if is_for_a_repair else _WithoutFieldTitles)().generate(core)
 
 
 class OutputType:
