@@ -54,8 +54,9 @@ def sites_of(
         if site is None or not (path or path in misses):
             return None
         site.miss = misses.get(site.path)
+        message = misses[path].message() if path in misses else problem.message
         sites.setdefault(site.path, site).messages.append(
-            str(Problem(path[len(site.path) :], problem.message))
+            str(Problem(path[len(site.path) :], message))
         )
     order = {problem.path: at for at, problem in enumerate(problems)}
     return sorted(sites.values(), key=lambda site: order[site.path])

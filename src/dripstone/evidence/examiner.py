@@ -54,9 +54,9 @@ class Miss:
     offers: Sequence[str] = ()
     """For a date, those that the source has for it. Small models can choose, but not quote."""
 
-    @property
-    def message(self) -> str:
+    def message(self, names_value: bool = True) -> str:
         value = clip(json.dumps(self.claim.value, ensure_ascii=False), 200)
+        value = value if names_value else "the value"
         if self.claim.is_anothers:
             return f"The source has {value} only as part of another item"
         return f"{value} is not in the source{' as this value' * self.claim.may_mean_nothing}"
@@ -128,7 +128,7 @@ class Examiner:
             if claim.place and (claim.is_recalled or not claim.is_anothers):
                 span = corpus.span(claim.place, claim.place in claim.passages)
                 evidence[claim.names] = spans[claim.path] = span
-            elif claim.place and (not self.is_strict or _key(claim) in self._quoted):
+            elif claim.place and self._may_be_shared(claim):
                 claim.is_anothers = False
                 evidence[claim.names] = spans[claim.path] = corpus.span(claim.place, derived=True)
             elif self.is_strict and self._needs_a_place(claim, wrong):
@@ -162,6 +162,11 @@ class Examiner:
         ):
             others = {number_key(c.value) for c in claims if c.kind == "number" and c is not claim}
             claim.places = self.corpus.pieces(claim.value, others)
+
+    def _may_be_shared(self, claim: Claim) -> bool:
+        """Whether another record's value is accepted as derived: the model has stood by it."""
+        is_vouched_for = not self.is_strict or _key(claim) in self._quoted
+        return is_vouched_for and claim.rule.mark != "copied"
 
     def _needs_a_place(self, claim: Claim, wrong: Collection[Path]) -> bool:
         if any(claim.path[:n] in wrong for n in range(1, len(claim.path) + 1)):

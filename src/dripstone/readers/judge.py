@@ -14,6 +14,7 @@ from dripstone.messages import Message
 from dripstone.model import RunContext
 from dripstone.output.check_paths import moved, moves_in, path_in_data
 from dripstone.output.output_type import OutputType
+from dripstone.output.redact import Redactor
 from dripstone.output.validation import Invalid
 from dripstone.parsing.values import Json
 from dripstone.results import Evidence
@@ -79,7 +80,9 @@ class Rules:
             data, shape, self.is_for_items, {problem.path for problem in wrong}
         )
         if wrong or misses:
-            problems = [*wrong, *(Problem(path, miss.message) for path, miss in misses.items())]
+            # Problems end up in errors and logs, so they name no value that the type hides.
+            shows = Redactor(self.output).shows
+            problems = [*wrong, *(Problem(at, m.message(shows(at))) for at, m in misses.items())]
             return Judgement(data, None, problems, judgement.strays, None, misses)
         return self._with(evidence, data, judgement.output)
 

@@ -28,19 +28,31 @@ def with_spans(
     """The output as JSON data, and the spans by their paths in that."""
     data = as_json_data(result.output, output_type, by_alias=by_alias)
     shown: Spans = {}
-    hidden: set[int] = set()  # offsets in the source
+    hidden: list[Span] = []
     for path, span in result.evidence.items():
         keys = _keys(path, result.output, data, [output_type.shape], by_alias)
         if keys is None:
-            hidden.update(range(span.start, span.end))
+            hidden.append(span)
         else:
             shown[keys] = span
     # A value that is found is quoted alone. The passage behind a derived one may hold others.
-    return data, {
-        keys: span
-        for keys, span in shown.items()
-        if not span.derived or hidden.isdisjoint(range(span.start, span.end))
-    }
+    if hidden and any(span.derived for span in shown.values()):
+        shown = _without_passages_of(hidden, shown)
+    return data, shown
+
+
+def _without_passages_of(hidden: list[Span], shown: Spans) -> Spans:
+    """A passage may take in some of a hidden value's place, or hold that value once more."""
+    from dripstone.evidence.texts import skeleton  # only a run with a source loads the package
+
+    offsets = {at for span in hidden for at in range(span.start, span.end)}
+    values = {skeleton(span.text) or span.text for span in hidden}
+
+    def gives_away(span: Span) -> bool:
+        holds_one = any(map(f"{skeleton(span.text)} {span.text}".__contains__, values))
+        return holds_one or not offsets.isdisjoint(range(span.start, span.end))
+
+    return {keys: span for keys, span in shown.items() if not (span.derived and gives_away(span))}
 
 
 def quotation(span: Span) -> dict[str, Json]:
