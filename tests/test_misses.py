@@ -4,9 +4,12 @@ from datetime import date, datetime, time
 from decimal import Decimal
 
 import pytest
-from pydantic import BaseModel, Field, create_model
+from pydantic import BaseModel, Field, SecretStr, create_model
 
-from dripstone import Copied, Delta, Image, Inferred, InvalidOutputError, Reset, Source
+from dripstone import Agent, Copied, Delta, Image, Inferred, InvalidOutputError, Reset, Source
+from dripstone.output.output_type import output_type
+from dripstone.readers.quotations import with_spans
+from dripstone.testing import ScriptedProvider
 from tests.support import Person, scripted
 
 PNG = b"\x89PNG\r\n"
@@ -333,3 +336,48 @@ def test_a_name_or_any_word_at_all_does_not_back_a_figure(age, words):
     ).stream_iterable
     with pytest.raises(InvalidOutputError):
         stream(Source(text="The members\nAnn 34\nBob 41")).collect_sync()
+
+
+def test_a_copied_figure_of_another_row_is_not_accepted_for_being_quoted():
+    item = create_model("Item", name=str, price=Copied[float])
+    first = {"items": [{"name": "Tea", "price": 7.0}]}
+    agent = scripted(first, *[{"items.0.price": said("7.00", 7.0)}] * 2, output_model=item)
+    with pytest.raises(InvalidOutputError, match="only as part of another item"):
+        agent.stream_iterable(Source(text="Tea | 2.50\nRice | 7.00")).collect_sync()
+
+
+@pytest.mark.parametrize("mark", [" | ", ",", "\t"])
+def test_a_figure_holds_for_the_blank_cells_below_it(mark):
+    line = create_model("Line", order=int | None, product=str, qty=int)
+    items = [{"order": 101, "product": name, "qty": n} for name, n in [("Tea", 2), ("Milk", 3)]]
+    source = Source(text="order,product,qty\n101,Tea,2\n,Milk,3".replace(",", mark))
+    result = scripted({"items": items}, output_model=line).stream_iterable(source).collect_sync()
+    assert result.evidence[1, "order"].text == "101"
+
+
+def test_an_error_does_not_name_a_secret_that_is_not_found():
+    agent = scripted(*[{"pin": "hunter22"}] * 4, output_model=create_model("Key", pin=SecretStr))
+    with pytest.raises(InvalidOutputError, match="the value is not in the source") as caught:
+        agent(Source(text="PIN: hunter23")).collect_sync()
+    assert "hunter" not in str(caught.value)
+
+
+def test_a_derived_quotation_that_holds_a_secret_once_more_is_left_out():
+    model = create_model("Key", pin=SecretStr, expires=date)
+    words, first = (
+        "Your PIN hunter22 ends next Friday",
+        {"pin": "hunter22", "expires": "2024-03-08"},
+    )
+    agent = scripted(first, {"expires": said(words, "2024-03-08")}, output_model=model)
+    result = agent(Source(text=f"PIN: hunter22\n\n{words}.")).collect_sync()
+    assert result.evidence["expires"].derived
+    assert with_spans(result, output_type(model))[1] == {}
+
+
+def test_the_repair_of_a_decimal_allows_only_a_number():
+    provider = ScriptedProvider({"name": "Bench", "total": "£3,259.10"}, '{"total": 3259.10}')
+    model = create_model("Bill", name=str, total=Decimal)
+    result = Agent("test", provider=provider, output_model=model)("£3,259.10").collect_sync()
+    assert str(result.output.total) == "3259.10"
+    schema = provider.requests[1].output_schema.json_schema
+    assert schema["properties"]["total"] == {"type": "number"}

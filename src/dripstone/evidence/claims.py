@@ -1,6 +1,7 @@
 """The values of an answer that need evidence, grouped by the record that they belong to."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Container
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
@@ -55,6 +56,11 @@ class Claim(Struct):
     """Whether its place was found before, in one part of a long source."""
     is_anothers: bool = False
     """Whether it is in the source, but only as part of another item."""
+
+    def next_place(self, offset: float) -> Place | None:
+        """The first that starts here or later."""
+        at = bisect_left(self.places, (offset, 0))
+        return self.places[at] if at < len(self.places) else None
 
     @property
     def may_mean_nothing(self) -> bool:

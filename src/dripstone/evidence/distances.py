@@ -77,9 +77,11 @@ class Distances:
                 and self.is_running_text(*found.span())
             ):
                 weights.append(LINE * (kind != _WRAP))
+                offsets.append(found.start())
             else:
                 weights.append(_WEIGHTS[kind])
-            offsets.append(found.start())
+                # A value may end with its full stop, and the line's end still comes after it.
+                offsets.append(found.start() + (kind < _WRAP and found[0][0] != "\n"))
         return offsets, [0, *accumulate(weights)]
 
 

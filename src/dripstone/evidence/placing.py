@@ -1,10 +1,11 @@
 """Gives each value of an answer one of its places, record by record."""
 
+import math
 from bisect import bisect_left
 
 from dripstone.evidence.claims import Claim, Group
 from dripstone.evidence.distances import Distances, form_of
-from dripstone.evidence.fitting import Fitter
+from dripstone.evidence.fitting import Fit, Fitter
 from dripstone.evidence.labels import in_its_column, prefer_labelled
 from dripstone.evidence.sharing import (
     note_figures_of_like_lines,
@@ -12,6 +13,7 @@ from dripstone.evidence.sharing import (
     stands_with,
 )
 from dripstone.evidence.texts import Place
+from dripstone.evidence.wide_rows import WideRows
 from dripstone.parsing.values import Json
 
 
@@ -22,21 +24,24 @@ class Placer:
         self._distances, self._first = distances, first
         self._owners: dict[int, Group] = {}  # by the start of a place
         self._fitter = Fitter(distances, self._owners, first)
+        self._wide_rows = WideRows(distances, self._owners)
         # The fields whose value stands above many records, each with the last record's value.
         self._headings: dict[tuple[str, ...], Json] = {}
         self._columns: dict[tuple[str, Place, int], list[Place]] = {}
 
-    def place(self, group: Group, after: int, is_item: bool) -> int:
+    def place(self, group: Group, after: int, is_item: bool, is_nested: bool = False) -> int:
         """Prefers the first good place from the offset `after`. Returns where the record ends."""
-        claims, start = [claim for claim in group.claims if claim.places], after
+        # A nested item goes with its record, even if that is in the context before `first`.
+        before = start = after if is_nested else max(after, self._first)
+        claims = [claim for claim in group.claims if claim.places]
         if is_item and claims:
-            start, after = self._place_record(group, claims, after)
+            start, after = self._place_record(group, claims, start)
             if not claims[0].is_recalled:
                 note_figures_of_like_lines(self._distances, claims)
         for items in group.lists:
-            at = start
+            at = before if before < start and _come_first(items, before, start) else start
             for item in items:
-                at = self.place(item, at, is_item=True)
+                at = self.place(item, at, is_item=True, is_nested=is_item)
             after = max(after, at)
         if claims and not is_item:  # last, so that a total is not put on a line of the same amount
             self._place_record(group, claims, start, is_item=False)
@@ -48,13 +53,14 @@ class Placer:
         self, group: Group, claims: list[Claim], after: int, is_item: bool = True
     ) -> Place:
         """Returns the stretch of those of its values that no other record has."""
-        owners, after = self._owners, max(after, self._first)
+        owners = self._owners
         core = [claim for claim in claims if claim.rule.field not in self._headings] or claims
         if is_item and len(core) == 1 and len(core[0].places) > 1 and core[0].rule.field:
             core[0].places = self._in_its_column(core[0])
         headings = [c for c in claims if c.rule.field in self._headings and core is not claims]
         start = self._section_start(headings, after) if headings and is_item else after
-        fit = self._fitter.fit_for(core, start, is_item)
+        along = self._wide_rows.places_for(core, group.data, start) if is_item else None
+        fit = Fit(0, along, False) if along else self._fitter.fit_for(core, start, is_item)
         if is_item and len(core) > 2 and (heading := self._heading_among(core, fit.places)):
             self._headings[heading.rule.field] = None
             return self._place_record(group, claims, after)
@@ -115,9 +121,9 @@ class Placer:
         """A record whose heading is not that of the one before lies below its own."""
         start = after
         for claim in headings:
-            at = bisect_left(claim.places, (after, 0))
-            if self._headings[claim.rule.field] not in (None, claim.value) and claim.places[at:]:
-                line = self._distances.line_at(claim.places[at][0])[0]
+            is_new = self._headings[claim.rule.field] not in (None, claim.value)
+            if is_new and (place := claim.next_place(after)):
+                line = self._distances.line_at(place[0])[0]
                 # In wrapped prose, the record may have begun on an earlier line.
                 if not self._distances.is_running_text(max(line - 1, 0), line + 1):
                     start = max(start, line)
@@ -127,3 +133,19 @@ class Placer:
         """The last before the record's end, since a heading is about what follows it."""
         end = self._distances.end_of_sentence(last[1])
         return claim.places[max(bisect_left(claim.places, (end, 0)) - 1, 0)]
+
+
+def _come_first(items: list[Group], before: int, start: int) -> bool:
+    """Whether nested items stand before their record's own values, as lines do before a total.
+
+    They do if they all fit between the record `before` and this one's `start`, and more tightly
+    than they would after it.
+    """
+
+    def end_from(offset: float) -> float:
+        for item in items:
+            nexts = [claim.next_place(offset) for claim in item.claims if claim.places]
+            offset = max((place[1] if place else math.inf for place in nexts), default=offset)
+        return offset
+
+    return before < end_from(before) <= start and start - before < end_from(start) - start

@@ -1,11 +1,11 @@
 """Tells a value that records rightly share from one that a model took from another record."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Mapping
 
 from dripstone.evidence.claims import Claim, Group
 from dripstone.evidence.distances import LINE, Distances, form_of
+from dripstone.evidence.rows import cells_of, column_at
 from dripstone.evidence.texts import Place
 
 _LONGEST_RECORD = 2000  # characters
@@ -65,12 +65,15 @@ def _is_above(distances: Distances, claim: Claim, claims: list[Claim]) -> bool:
     """
     assert claim.place is not None
     text, places = distances.text, [each.place for each in claims if each.place]
-    (start, _), row = distances.line_at(claim.place[0]), distances.line_at(max(places)[0])
-    column, cells = text.count("|", start, claim.place[0]), text[slice(*row)].split("|")
-    if row[0] <= start or not column < len(cells) > 1:
+    start, end = distances.line_at(claim.place[0])
+    row_start, row_end = distances.line_at(max(places)[0])
+    if row_start <= start:
         return False
-    is_header = "|" not in text[slice(*distances.line_at(start - 1))] if start else True
-    columns = (text.count("|", row[0], at) for at, _ in places if at >= row[0])
+    row, column = text[row_start:row_end], column_at(text[start:end], claim.place[0] - start)
+    if not column < len(cells := cells_of(row)) > 1:
+        return False
+    is_header = not start or len(cells_of(text[slice(*distances.line_at(start - 1))])) == 1
+    columns = (column_at(row, at - row_start) for at, _ in places if at >= row_start)
     return not cells[column].strip() or (is_header and column in columns)
 
 
@@ -102,8 +105,8 @@ def _fit_on_a_line(distances: Distances, claims: list[Claim]) -> bool:
     """If some line has all the values, the record is true, and was only placed badly."""
 
     def is_within(claim: Claim, line: Place) -> bool:
-        at = bisect_left(claim.places, (line[0], 0))
-        return at < len(claim.places) and claim.places[at][1] <= line[1]
+        place = claim.next_place(line[0])
+        return place is not None and place[1] <= line[1]
 
     rarest = min((claim.places for claim in claims), key=len)
     lines = (distances.line_at(start) for start, _ in rarest[:_MOST_LINES])

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from dripstone.attempts import Attempt, Usage
@@ -31,7 +32,7 @@ from dripstone.streams.stream import Stream
 
 TOO_MUCH = (PromptTooLongError, TruncatedError)
 """What a smaller part may cure."""
-_LONGEST_COMPANION = 1000  # characters
+_LONGEST_COMPANION, _ALL_COMPANIONS = 1000, 3000  # characters
 MOST_FAILURES = 3  # parts, after which the fault is taken to lie with all of them
 
 
@@ -72,12 +73,16 @@ class Asker:
             if source not in self._outlines:
                 self._outlines[source] = Outline(source)
             shown += self._outlines[source].before(start, only_headers=not self.overlaps)
-        # A short source beside a long one, such as a note on its units, may bear on every part.
-        wholes = self.conversation.stretches if self.overlaps else ()
-        shown += (
-            w for w in wholes if w.size <= _LONGEST_COMPANION and w.source is not own[0].source
-        )
+        shown += (each for each in self._companions if each.source is not own[0].source)
         return self.conversation.showing(united(shown), own, note)
+
+    @cached_property
+    def _companions(self) -> list[Stretch]:
+        """A short source beside a long one, such as a note on its units, may bear on every part.
+        Many short ones are documents in their own right."""
+        short = [each for each in self.conversation.stretches if each.size <= _LONGEST_COMPANION]
+        are_few = sum(each.size for each in short) <= _ALL_COMPANIONS
+        return short if self.overlaps and are_few else []
 
     async def finish(self, run: Run) -> Any:
         """The run's result. What it has cost is kept, however it ends. The gate must be held."""

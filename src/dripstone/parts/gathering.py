@@ -10,8 +10,8 @@ from dripstone.attempts import Path
 from dripstone.output.shapes import Shape
 from dripstone.parts.asking import Asker, stop
 from dripstone.parts.joining import Seam
-from dripstone.parts.pieces import Members, Piece
-from dripstone.parts.reading import Draft, Reader
+from dripstone.parts.pieces import Draft, Members, Piece
+from dripstone.parts.reading import Reader
 from dripstone.parts.recovering import LOOK_BACK, passed_over
 from dripstone.sources.stretches import Stretch
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from dripstone.attempts import Path
-from dripstone.corrections.edits import value_in
+from dripstone.corrections.edits import value_in, with_value
 from dripstone.evidence.texts import overlap
 from dripstone.output.shapes import Shape
 from dripstone.parsing.values import is_empty, spelling
@@ -24,6 +24,7 @@ class Seam:
         """The items that are now final. No later part begins before `settled`, if there is one."""
         per_character = len(items) / max(part.size, 1)
         if self.pending and self._reach > part.start:
+            _pass_on_headings(self.pending, items, part)
             items = _without_repeats(
                 self.pending, items, (self._reach - part.start) * per_character
             )
@@ -40,6 +41,25 @@ class Seam:
             count = next((at for at, held in enumerate(is_open) if held), count)
         done, self.pending = items[:count], items[count:]
         return done
+
+
+def _pass_on_headings(left: list[Piece], right: list[Piece], part: Stretch) -> None:
+    """A part is shown the lines before it that look like headings. If the true one does not, its
+    rows get an older one. That shows where the earlier part has a later one for the same rows."""
+    votes: dict[tuple[Path, Span], list[Piece]] = defaultdict(list)
+    for _, at, other in _matches(left, right, part):
+        for path, span in right[other].spans.items():
+            is_shown_as_heading = span.source is part.source and span.end <= part.start
+            is_a_field = path and int not in map(type, path)
+            if is_shown_as_heading and is_a_field and path in left[at].spans:
+                votes[path, span].append(left[at])
+    for (path, stale), voters in votes.items():
+        heading, *others = {voter.spans[path] for voter in voters}
+        if len(voters) > 1 and not others and stale.end <= heading.start < part.start:
+            value = value_in(voters[0].data, path)
+            for item in (each for each in right if each.spans.get(path) == stale):
+                item.data = with_value(item.data, path, value)
+                item.spans = item.spans | {path: heading}
 
 
 def _without_repeats(left: list[Piece], right: list[Piece], expected: float) -> list[Piece]:

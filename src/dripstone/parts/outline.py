@@ -2,9 +2,11 @@
 
 import re
 from bisect import bisect_left
+from collections import Counter
 from functools import cached_property
 
 from dripstone.evidence.distances import PARAGRAPH, form_of, is_wrapped
+from dripstone.evidence.rows import cells_of
 from dripstone.sources.source import Source
 from dripstone.sources.stretches import Stretch
 
@@ -12,24 +14,20 @@ _LONGEST_HEADING, _LONGEST_OPENING, _LONGEST_HEADER = 100, 300, 2000
 _HEADING_WORDS = 5
 _HEADINGS = 2  # the latest, which are likely a section and its chapter
 _LONG_PARAGRAPH = 12  # lines. A record of several lines has fewer.
+_LIKE_LINES = 4
 _PAGE_NUMBER = re.compile(r"\b(?:page|seite|p\.) ?\d|^\W*\d+\W*$|\d (?:of|von) \d", re.I).search
-_QUOTED = re.compile(r'"[^"\n]*"')
+_YEAR = re.compile(r"\W*(?:19|20)\d\d\W*").fullmatch
+_ENDS_IN_AN_ABBREVIATION = re.compile(r"\s(?:[A-Z][A-Za-z]{0,3}\.|(?:\w\.){2,})$").search
+_SUM = re.compile(
+    r"[\W\d]*(?:grand |sub-? ?)?(?:totals?|sum|summe|gesamt)\b\W*(?:\d|$)", re.I
+).match
 _FIGURE = re.compile(r"(?<![^\W_])(?!(?:19|20)\d\d\s*$)\d").search
 
 
-def cells_of(line: str) -> list[str]:
-    """Of a table's row, as our readers, CSV or Markdown write one. Other lines are one cell."""
-    for separator in ("|", "\t"):
-        if separator in line:
-            return line.split(separator)
-    bare = _QUOTED.sub(lambda quoted: re.sub("[,;]", "", quoted[0]), line) if '"' in line else line
-    for separator in (";", ","):
-        if separator in bare and f"{separator} " not in bare:
-            cells = re.split(separator, bare)
-            # In a sentence, such commas are all within numbers.
-            if " " not in bare or (len(cells) > 2 and re.search(r"\D[,;]|[,;]\D", bare)):
-                return cells
-    return [line]
+def is_a_sum(line: str) -> bool:
+    """A row with every cell filled may be of a firm that is called Total."""
+    cells = cells_of(line)
+    return bool(_SUM(line)) or (not all(map(str.strip, cells)) and any(map(_SUM, cells)))
 
 
 class Outline:
@@ -70,9 +68,11 @@ class Outline:
                 continue
             lines, start = paragraph[0].split("\n"), paragraph.start()
             widths = [len(cells_of(line)) for line in lines]
+            odd = _odd_ones(lines, widths)
             for at, line in enumerate(lines):
                 end = start + len(line)
-                if widths[at] == 1 and _is_heading(lines, at, widths[at + 1 : at + 2] > [1]):
+                stands_out = len(lines) == 1 or at in odd or widths[at + 1 : at + 2] > [1]
+                if widths[at] == 1 and stands_out and _may_be_a_heading(line.rstrip()):
                     headings.add((start, end))
                 elif widths[at] > 1 and _is_header(lines, widths, at, widths[at] not in seen):
                     headers.setdefault(start, end)
@@ -87,19 +87,30 @@ class Outline:
         return sorted(headings), by_width
 
 
-def _is_heading(lines: list[str], at: int, starts_rows: bool) -> bool:
-    line = lines[at].rstrip()
-    if len(line) > _LONGEST_HEADING or _PAGE_NUMBER(line):
+def _may_be_a_heading(line: str) -> bool:
+    if len(line) > _LONGEST_HEADING or (_PAGE_NUMBER(line) and not _YEAR(line)):
         return False
     if line.startswith("#"):
         return True
-    if line.endswith((".", ",", "!", "?")):
-        return False
-    if starts_rows or len(lines) == 1:
-        return True
-    # The short first line of a long paragraph, unless it is one of many like it.
-    is_first = not at and len(lines) >= _LONG_PARAGRAPH and len(line.split()) <= _HEADING_WORDS
-    return is_first and form_of(line) not in map(form_of, lines[1 : 2 * _LONG_PARAGRAPH])
+    is_a_sentence = line.endswith((".", ",", "!", "?")) and not _ENDS_IN_AN_ABBREVIATION(line)
+    return not (is_a_sentence or is_a_sum(line))
+
+
+def _odd_ones(lines: list[str], widths: list[int]) -> set[int]:
+    """The indexes of Markdown's headings, and of the short lines of a long paragraph that are
+    unlike most, and stand at its top or above a run of like lines."""
+    odd = {at for at, line in enumerate(lines) if line.startswith("#")}
+    if len(lines) < _LONG_PARAGRAPH or 1 not in widths:
+        return odd
+    forms = [form_of(line) if width == 1 else "" for line, width in zip(lines, widths, strict=True)]
+    counts = Counter(forms)
+    for at, form in enumerate(forms):
+        below = forms[at + 1 : at + 1 + (_LIKE_LINES if at else 2 * _LONG_PARAGRAPH)]
+        if form not in below and len(lines[at].split()) <= _HEADING_WORDS:
+            is_above_a_run = below[1:] == below[:1] * (_LIKE_LINES - 1)
+            if not at or (is_above_a_run and _LONG_PARAGRAPH * counts[form] <= len(lines)):
+                odd.add(at)
+    return odd
 
 
 def _is_header(lines: list[str], widths: list[int], at: int, is_first: bool) -> bool:

@@ -40,6 +40,18 @@ class Members:
     lists: dict[Path, list[Piece]] = field(default_factory=dict)
 
 
+@dataclass(slots=True)
+class Draft:
+    """What the model found in a part, with places, but not validated."""
+
+    part: Stretch
+    members: Members
+    settled: int | None = None
+    """No later part of the source begins before this. None if there is none."""
+    is_complete: bool = False
+    """Whether it has been asked already about the rows that it skipped."""
+
+
 def taken_apart(piece: Piece, shape: Shape | None) -> Members:
     members = Members()
 

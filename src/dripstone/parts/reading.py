@@ -3,7 +3,8 @@
 import asyncio
 from collections import Counter, deque
 from collections.abc import AsyncGenerator, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from itertools import accumulate, chain
 
 from dripstone.attempts import Attempt, Path
@@ -13,7 +14,8 @@ from dripstone.evidence.known import unit_of
 from dripstone.parsing.values import Json, is_empty, leaves
 from dripstone.parts.asking import TOO_MUCH, Asker, all_of, label_of, stop
 from dripstone.parts.cutting import around, first_part, overlap_for, parts_of
-from dripstone.parts.pieces import Members, Piece, in_order, taken_apart
+from dripstone.parts.long_texts import with_whole_texts
+from dripstone.parts.pieces import Draft, Members, Piece, in_order, taken_apart
 from dripstone.parts.remains import closed, kept_of_a_cut, kept_of_a_loop
 from dripstone.run.loop import Run
 from dripstone.sources.source import SMALLEST_PART
@@ -21,19 +23,8 @@ from dripstone.sources.span import Span
 from dripstone.sources.stretches import Stretch
 
 ONE_PART = "This is one part of a longer document."
+_ONE_PASSAGE = "This is one passage of a longer document."
 _AHEAD = 3  # parts for each worker that may be read while an earlier one is awaited
-
-
-@dataclass(slots=True)
-class Draft:
-    """What the model found in a part, with places, but not validated."""
-
-    part: Stretch
-    members: Members
-    settled: int | None = None
-    """No later part of the source begins before this. None if there is none."""
-    is_complete: bool = False
-    """Whether it has been asked already about the rows that it skipped."""
 
 
 class Reader:
@@ -96,6 +87,11 @@ class Reader:
         for draft in reversed(drafts):
             draft.settled = settled
             settled = min(draft.part.start, draft.part.start if settled is None else settled)
+        for draft in drafts:
+            try:
+                await with_whole_texts(draft, partial(self.read_once, note=_ONE_PASSAGE))
+            except DripstoneError as error:
+                self._asker.fail(draft.part, error)
         return drafts
 
     async def read(self, own: Sequence[Stretch], note: str) -> list[Draft]:

@@ -4,11 +4,11 @@ import re
 from itertools import pairwise
 from statistics import median
 
+from dripstone.evidence.rows import cells_of
 from dripstone.parsing.values import Json
 from dripstone.parts.cutting import around, lines_of
-from dripstone.parts.outline import cells_of
+from dripstone.parts.outline import is_a_sum
 from dripstone.parts.pieces import Piece
-from dripstone.parts.skipped import is_a_sum
 from dripstone.sources.stretches import Stretch
 
 _LONGEST_STEP = 5  # times the usual distance between records. A longer one has passed over some.

@@ -22,8 +22,8 @@ from dripstone.parts.cutting import LONGEST_UNSPLIT, usual_size
 from dripstone.parts.gathering import Block, Finish, blocks_of
 from dripstone.parts.lists import Acceptor, merged_on, renumber
 from dripstone.parts.objects import MergedRun, valid_items_of
-from dripstone.parts.pieces import Members, Piece, as_list, by_item, in_order, taken_apart
-from dripstone.parts.reading import ONE_PART, Draft, Reader
+from dripstone.parts.pieces import Draft, Members, Piece, as_list, by_item, in_order, taken_apart
+from dripstone.parts.reading import ONE_PART, Reader
 from dripstone.parts.recovering import passed_over
 from dripstone.parts.showing import ItemShow, ObjectShow
 from dripstone.parts.skipped import FEWEST

@@ -8,7 +8,8 @@ from itertools import pairwise
 from statistics import median_low
 
 from dripstone.evidence.distances import PARAGRAPH, form_of, is_wrapped
-from dripstone.parts.outline import cells_of
+from dripstone.evidence.rows import cells_of
+from dripstone.parts.outline import is_a_sum
 from dripstone.parts.pieces import own_spans
 from dripstone.sources.span import Span
 from dripstone.sources.stretches import Stretch, united
@@ -17,9 +18,6 @@ FEWEST = 4  # records, from which it can be told what their lines look like
 _LINE = re.compile(r"^[^\S\n]*\S.*", re.MULTILINE)
 _WORDS = re.compile(r"[^\W\d_]+").findall
 _HAS_DIGIT = re.compile(r"\d").search
-_SUM = re.compile(
-    r"[\W\d]*(?:grand |sub-? ?)?(?:totals?|sum|summe|gesamt)\b\W*(?:\d|$)", re.I
-).match
 
 
 @dataclass(slots=True)
@@ -67,12 +65,6 @@ def skipped_in(
     # One free line of a record that has several is only a value that was placed elsewhere.
     records = (record for record in found if 2 * len(record) > length)
     return united(Stretch(region.source, each[0].start, each[-1].end) for each in records)
-
-
-def is_a_sum(line: str) -> bool:
-    """A row with every cell filled may be of a firm that is called Total."""
-    cells = cells_of(line)
-    return bool(_SUM(line)) or (not all(map(str.strip, cells)) and any(map(_SUM, cells)))
 
 
 def _lines(region: Stretch, items: Sequence[Collection[Span]]) -> list[_Line]:
