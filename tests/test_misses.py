@@ -381,3 +381,27 @@ def test_the_repair_of_a_decimal_allows_only_a_number():
     assert str(result.output.total) == "3259.10"
     schema = provider.requests[1].output_schema.json_schema
     assert schema["properties"]["total"] == {"type": "number"}
+
+
+@pytest.mark.parametrize(
+    ("row", "code", "amount"),
+    [
+        ("INV-17200,5", "INV-17200", 5),
+        ("A17,123.45", "A17", 123.45),
+        ("Room 12,250", "Room 12", 250),
+    ],
+)
+def test_a_comma_in_a_csv_row_parts_a_code_from_a_number(row, code, amount):
+    model = create_model("Row", code=str, amount=float)
+    agent = scripted({"code": code, "amount": amount}, output_model=model)
+    evidence = agent(Source(text=f"code,amount\n{row}")).collect_sync().evidence
+    assert (evidence["code"].text, evidence["amount"].text) == (code, str(amount))
+
+
+def test_with_no_header_such_a_comma_is_within_a_number():
+    with pytest.raises(InvalidOutputError):
+        extract(str, "Tee 2,50\nKaffee 3,20", "Tee 2", None, None)
+
+
+def test_a_time_is_placed_where_its_seconds_agree_if_they_do_anywhere():
+    assert extract(time, "10:04:10 up\n10:04:00 down", "10:04:00").evidence["x"].text == "10:04:00"

@@ -3,7 +3,7 @@
 import random
 import re
 import textwrap
-from itertools import count
+from itertools import count, product
 from typing import Literal
 
 import pytest
@@ -21,12 +21,12 @@ Clause = create_model("Clause", number=int | None, text=str)
 
 def read_orders(text):
     orders = []
-    for number, qty, product, total in re.findall(
+    for number, qty, name, total in re.findall(
         r"^Order (A-\d+)|^(\d) \W? ?(\w+)|^Total: (\d+)|^\[…", text, re.M
     ):
         if number or not orders or orders[-1]["total"] or not (qty or total):
             orders.append({"number": number or None, "lines": [], "total": None})
-        orders[-1]["lines"] += [{"qty": int(qty), "product": product}] if qty else []
+        orders[-1]["lines"] += [{"qty": int(qty), "product": name}] if qty else []
         orders[-1]["total"] = int(total) if total else None
     return {"items": [order for order in orders if order["lines"]]}
 
@@ -143,3 +143,88 @@ def test_many_short_sources_are_not_sent_with_each_other():
     result = agent_of(model).stream_iterable([Source(text=t) for t in texts]).collect_sync()
     assert dumped(result) == rows(50)
     assert sum(len(each.messages[0].text) for each in model.requests) < 2 * sum(map(len, texts))
+
+
+def read_sections(text):
+    found, region, customer = [], None, None
+    for r, c, invoice in re.findall(r"\b(R\dx)|\b(C\dx\d)|(INV-\d+)", text):
+        region, customer = r or region, c or customer
+        found += [{"region": region, "customer": customer, "invoice": invoice}] * bool(invoice)
+    return {"items": found}
+
+
+@pytest.mark.parametrize(
+    ("chapter", "section", "indent", "page_break"),
+    [
+        ("## {}\n\nAll that is due.\n\n", "### {}\n\n", "", ""),
+        ("{}\n\n", "{}\n\n", "", ""),
+        ("Region {}\n\nAll that is due.\n\n", "1. {}\n\n", "", ""),
+        ("{}\n\n", "{}\n\n", "", "\nPágina {}\n\nAcme Corp, aged debtors\n\n"),
+        ("{}\n\n", "Account: {}\nHolder: Ann\nCurrency: EUR\n\n", "", ""),
+        ("{}\n\n", "{} | \n", "", ""),
+        ("{}\n\n", "{} | INV-9{:03} | 5.00\n", " | ", ""),
+    ],
+    ids=["Markdown", "plain", "labels", "page headers", "caption", "own row", "first row"],
+)
+def test_a_part_is_shown_each_level_of_heading(chapter, section, indent, page_break):
+    numbers, pieces = count(1000), ["Report\n\n"]
+    for region, customer in product(range(3), range(5)):
+        pieces += [chapter.format(f"R{region}x")] * (customer == 0)
+        pieces += [section.format(f"C{region}x{customer}", len(pieces))]
+        for _ in range(4):
+            pieces += [f"{indent}INV-{next(numbers)} | 5.00\n" for _ in range(25)]
+            pieces += [page_break.format(len(pieces))]
+        pieces += ["\n"]
+    model = create_model("Due", region=str | None, customer=str | None, invoice=str)
+    check(model, read_sections, "".join(pieces), part_size=1500)
+
+
+@pytest.mark.parametrize("sentences", [2, 20])
+def test_a_last_field_stays_with_its_record(sentences):
+    def read(text):
+        found = re.findall(r"Ticket (\S+): (\w+)(?:(?:(?!Ticket|…).)*?Status: (\w+))?", text, re.S)
+        return {"items": [{"id": a, "title": b, "status": c or None} for a, b, c in found]}
+
+    rng, filler = random.Random(1), "Nobody could say why it stopped. " * sentences
+    tickets = (
+        f"Ticket T-{n}: Fault{n}\nBy post\n\n{filler}\n\nStatus: {rng.choice(['open', 'closed'])}"
+        for n in range(100, 200)
+    )
+    model = create_model("Ticket", id=str, title=str, status=str | None)
+    check(model, read, "\n\n".join(["Tickets", *tickets]), part_size=3000)
+
+
+def test_a_sender_is_not_placed_on_the_signature():
+    rng, words = random.Random(1), ["we", "shall", "send", "the", "goods", "soon", "today"]
+
+    def mail(n):
+        name, body = rng.choice(["Ann Lee", "Ben Kim"]), " ".join(rng.choices(words, k=90))
+        return f"From: {name}\nSubject: Order {n // 4}\n\nHi,\n\n{body}\n\nBest,\n{name}"
+
+    pattern = r"^From: (.+)\nSubject: (.+)\n\n(Hi,(?:\n\n[a-z].*)?(?:\n\nBest,\n.+)?)"
+    model = create_model("Mail", sender=str, subject=str, body=str)
+    text = "\n\n".join(["Export", *map(mail, range(60))])
+    check(model, reading(pattern, "sender", "subject", "body"), text, part_size=3000)
+
+
+def test_a_nested_list_that_runs_up_to_a_cut_is_whole_although_no_part_gives_a_headless_rest():
+    def read(text):
+        orders = read_orders(text)["items"]
+        return {"items": [order for order in orders if order["number"]]}
+
+    lines = ("\n".join(f"{m % 9 + 1} Part{n}x{m}" for m in range(50)) for n in range(30))
+    text = "\n".join(f"Order A-{n} came in by post today.\n{each}" for n, each in enumerate(lines))
+    check(Order, read, text, part_size=3000)
+
+
+def test_a_row_of_equal_figures_is_one_record():
+    rng, names = random.Random(1), ["teacher", "a", "b", "c", "d", "e"]
+    lines = (" | ".join([rng.choice(PRODUCTS), *rng.choices("33334", k=5)]) for _ in range(300))
+
+    def read(text):
+        found = re.findall(r"^\w+(?: \| \d){5}", text, re.M)
+        cells = (line.split(" | ") for line in found)
+        return {"items": [dict(zip(names, [t, *map(int, n)], strict=True)) for t, *n in cells]}
+
+    model = create_model("Scores", teacher=str, **dict.fromkeys(names[1:], int))
+    check(model, read, "\n".join([" | ".join(names), *lines]))

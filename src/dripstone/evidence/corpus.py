@@ -135,11 +135,11 @@ class Corpus:
 
     def _times_of(self, value: str) -> list[Place]:
         hour, minute, second = clock_of(value)
-        return [
-            each.place
-            for each in self._times.get((hour, minute), ())
-            if second in (0, each.second) and agrees(value, offsets_at(self.plain, each.place[1]))
-        ]
+        readings = self._times.get((hour, minute), ())
+        times = [each for each in readings if agrees(value, offsets_at(self.plain, each.place[1]))]
+        exact = [each.place for each in times if each.second == second]
+        # A model may leave out the seconds, which are then written as 00.
+        return exact or [each.place for each in times if not second]
 
     @cached_property
     def plain(self) -> str:

@@ -8,11 +8,13 @@ from bisect import bisect_left
 from functools import cached_property
 from itertools import accumulate, islice
 
-from dripstone.evidence.texts import Place, lines_around
+from dripstone.evidence.rows import lines_around
+from dripstone.evidence.texts import Place
 
 LINE = 100
+BLANK_LINE = 200 * LINE
 _BLANK, _WRAP = 1, 3  # groups of `_BREAK`
-_WEIGHTS = {1: 200 * LINE, 2: 1.5 * LINE, 3: LINE, 4: LINE, 5: LINE / 2, 6: 1}
+_WEIGHTS = {1: BLANK_LINE, 2: 1.5 * LINE, 3: LINE, 4: LINE, 5: LINE / 2, 6: 1}
 _BREAK = re.compile(
     r"""(?=[\n.!?;,|\t\u3002\u3001])(?:
         ([.!?]?\n\s*\n) | ([.!?]\n) | (\n)

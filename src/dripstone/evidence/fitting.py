@@ -20,7 +20,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dripstone.evidence.claims import Claim
-from dripstone.evidence.distances import LINE, Distances
+from dripstone.evidence.distances import BLANK_LINE, LINE, Distances
 from dripstone.evidence.texts import Place, overlap
 
 _IN_A_CODE = re.compile(
@@ -191,15 +191,19 @@ class Fitter:
         """Of the value's best occurrence: its cost, its gap, its place, and if it has a rival."""
         middle, size = bisect_left(claim.places, anchor), min(size, 12)
         options, gaps = [], [math.inf, math.inf]
-        for place in claim.places[max(middle - _NEIGHBOURS, 0) : middle + _NEIGHBOURS]:
+        reach = _NEIGHBOURS + sum(claim.next_place(place[0]) == place for place in chosen)
+        for place in claim.places[max(middle - reach, 0) : middle + reach]:
             is_after = place[0] > anchor[0]
             cost = gap = self._distances.between(place, anchor)
             gaps[is_after] = min(gaps[is_after], gap)
             if follows is not None and is_after != follows:
                 cost = cost * size + 0.5 if cost >= LINE / 2 else cost + 0.5
             cost += self._surcharge(claim, place, cost, size)
-            if any(overlap(place, other) for other in chosen):
-                cost += 3 * LINE * size
+            if other := next((other for other in chosen if overlap(place, other)), None):
+                # A letter's signature is no nearer to its text than the sender's line is.
+                is_long = "\n\n" in self._text[min(place[0], other[0]) : max(place[1], other[1])]
+                cost += size * (BLANK_LINE if is_long else 3 * LINE)
+                gap *= not is_long  # so that all of the cost counts against the fit
             options.append((cost, abs(place[0] - anchor[0]), gap, place))
         cost, _, gap, place = min(options)
         return cost, gap, place, min(gaps) >= LINE and max(gaps) <= LINE * size

@@ -9,7 +9,8 @@ from itertools import chain, islice, pairwise
 from msgspec import Struct
 
 from dripstone.evidence.number_words import CJK_SCALES, SCALES, number_words_in
-from dripstone.evidence.texts import Place, lines_around
+from dripstone.evidence.rows import CsvRows
+from dripstone.evidence.texts import Place
 
 
 class Number(Struct, frozen=True, gc=False):  # a text may have millions, and these are cheap
@@ -58,7 +59,6 @@ _GROUPED = re.compile(
     r"(?:(?!\2)[.,]([0-9]+))?"
 ).fullmatch
 _DECIMAL = re.compile(r"([0-9]+)[.,]([0-9]+)").fullmatch
-_HAS_BARE_COMMA = re.compile(r",(?:(?<=[^\W\d],)\w|(?<=\w,)[^\W\d]|,)").search
 _FRACTION = re.compile(
     r"(?<![\w/.,])(?:([0-9]+)[ -])?(1(?=/2)|[13](?=/4)|[1357](?=/8))/(.)(?![0-9/])"
 )
@@ -112,7 +112,7 @@ def numbers_in_digits(text: str, with_pieces: bool) -> list[Number]:
         return "x" * len(compound[0])
 
     text = _COMPOUND.sub(set_aside, text)
-    may_be_csv = _HAS_BARE_COMMA(text)
+    csv = CsvRows(text)
     for found in _NUMBER.finditer(text):
         digits, (start, end) = found[1], found.span(1)
         keys = _readings(digits)
@@ -126,8 +126,8 @@ def numbers_in_digits(text: str, with_pieces: bool) -> list[Number]:
             numbers += _signed(text, start, end, keys)
         else:
             numbers += _with_suffix(text, found, keys)
-        if keys and (" " in digits or ("," in digits and (with_pieces or may_be_csv))):
-            numbers += _pieces(text, start, end)
+        if keys and (" " in digits or ("," in digits and (with_pieces or csv.may_occur))):
+            numbers += _pieces(text, start, end, csv)
     for found in _FRACTION.finditer(text) if "/" in text else ():
         fraction = Decimal(found[2]) / int(found[3])
         numbers.append(Number(found.span(), key_of(int(found[1] or 0) + fraction)))
@@ -204,17 +204,11 @@ def _separately(text: str, start: int, end: int) -> Iterator[Number]:
                 yield Number(digits.span(), _key(digits[0]))
 
 
-def _is_in_a_csv_row(text: str, start: int, end: int) -> bool:
-    """And not in quotes. Such a row has a comma with no space after it beside a word."""
-    first, last = lines_around(text, start, end)
-    return not text.count('"', first, start) % 2 and bool(_HAS_BARE_COMMA(text, first, last))
-
-
-def _pieces(text: str, start: int, end: int) -> Iterator[Number]:
+def _pieces(text: str, start: int, end: int, csv: CsvRows) -> Iterator[Number]:
     """A space or a comma within a number may instead stand between two numbers."""
     digits = text[start:end]
     separator = " " if " " in digits else ","
-    if separator == "," and _is_in_a_csv_row(text, start, end):
+    if separator == "," and csv.hold(start, end):
         yield from _separately(text, start, end)
         return
     cuts = [at for at in range(start, end) if text[at] == separator]

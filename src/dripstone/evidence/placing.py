@@ -2,11 +2,13 @@
 
 import math
 from bisect import bisect_left
+from itertools import chain, pairwise
 
 from dripstone.evidence.claims import Claim, Group
 from dripstone.evidence.distances import Distances, form_of
 from dripstone.evidence.fitting import Fit, Fitter
 from dripstone.evidence.labels import in_its_column, prefer_labelled
+from dripstone.evidence.rows import cells_of
 from dripstone.evidence.sharing import (
     note_figures_of_like_lines,
     note_what_is_anothers,
@@ -15,6 +17,9 @@ from dripstone.evidence.sharing import (
 from dripstone.evidence.texts import Place
 from dripstone.evidence.wide_rows import WideRows
 from dripstone.parsing.values import Json
+
+_LONGEST_GAP = 5000  # characters between a record's first line and its last
+_NEAR = 500  # characters
 
 
 class Placer:
@@ -112,10 +117,22 @@ class Placer:
             is_a_row = form_of(text[slice(*above)]) == form_of(text[start:end])
             if is_a_row or self._distances.is_running_text(first[0], last[0]):
                 return None
-            # A line under a row may go on with it, as the one under an earlier row did.
-            goes_on = odd is last and text.count("\n", end, odd[0]) == 1
-            return None if goes_on and claim.places[at - 1][0] in self._owners else claim
+            return None if self._may_end_its_record(claim, (start, end)) else claim
         return None
+
+    def _may_end_its_record(self, claim: Claim, row: Place) -> bool:
+        """Whether the value comes again before the next such row, and such rows never adjoin."""
+        text, below = self._distances.text, claim.next_place(row[1])
+        if not below or below[0] - row[1] > _LONGEST_GAP:
+            return False
+        if len(cells_of(text[slice(*row)])) > 1 and text.count("\n", row[1], below[0]) > 1:
+            return False  # a table's row goes on only in the line under it
+        form = form_of(text[slice(*row)])
+        before, between, after = (
+            [form_of(line) == form for line in text[start:end].split("\n")]
+            for start, end in pairwise((max(row[0] - _NEAR, 0), row[1], below[0], below[0] + _NEAR))
+        )
+        return not (any(between) or any(map(all, chain(pairwise(before), pairwise(after)))))
 
     def _section_start(self, headings: list[Claim], after: int) -> int:
         """A record whose heading is not that of the one before lies below its own."""

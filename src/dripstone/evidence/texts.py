@@ -13,11 +13,12 @@ from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import TypeAlias
 
+from dripstone.evidence.rows import CsvRows
+
 Place: TypeAlias = tuple[int, int]
 """The offsets of a stretch of text."""
 
 LONG = 60  # letters, from which a quotation may differ slightly
-_LONGEST_LINE = 1000
 _PROBE = 16  # letters of a long quotation that must be exact, to find where it lies
 
 _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\ufe00-\ufe0f]")
@@ -73,7 +74,7 @@ def skeleton(text: str) -> str:
 
 class Texts:
     def __init__(self, text: str) -> None:
-        self._text, self._skeleton = text, skeleton(text)
+        self._text, self._skeleton, self._csv = text, skeleton(text), CsvRows(text)
 
     @cached_property
     def _ends(self) -> list[int]:
@@ -132,9 +133,12 @@ class Texts:
             last = _ACCENT.sub("", text[start:end])[-1:] or last
         if first.isdecimal():
             lead = max(start - 2, 0), start + 1
-            if _IS_CONTINUED(text, *lead) or (is_strict and _IS_NEGATIVE(text, *lead)):
+            if _IS_CONTINUED(text, *lead) and not (before == "," and self._csv.hold(start, end)):
                 return True
-        if last.isdecimal() and _GOES_ON(text, end):
+            if is_strict and _IS_NEGATIVE(text, *lead):
+                return True
+        goes_on = last.isdecimal() and _GOES_ON(text, end)
+        if goes_on and not (after == "," and self._csv.hold(start, end)):
             return True
         if not (before.isalnum() or after.isalnum()):
             is_joined = _JOINED_AFTER(text, end) or _JOINED_BEFORE(text, max(start - 2, 0), start)
@@ -214,10 +218,3 @@ def _telling_marks(text: str) -> list[tuple[int, str]]:
 
 def overlap(one: Place, other: Place) -> bool:
     return one[0] < other[1] and other[0] < one[1]
-
-
-def lines_around(text: str, start: int, end: int) -> Place:
-    """The stretch widened to whole lines, unless those are very long."""
-    first, last = max(start - _LONGEST_LINE, 0), end + _LONGEST_LINE
-    after = text.find("\n", end, last)
-    return text.rfind("\n", first, start) + 1 or first, min(last, len(text)) if after < 0 else after

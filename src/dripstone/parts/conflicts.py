@@ -136,7 +136,7 @@ class Views:
         """For a choice or a boolean, which has no place: where its part speaks of the field, or
         else as much of that part as leaves room for `count` of them."""
         if spans := value.spans.values():
-            return [around(Stretch(span.source, span.start, span.end), _MARGIN) for span in spans]
+            return [around(Stretch.of_span(span), _MARGIN) for span in spans]
         part = self._origins[value]
         words = [word for word in words_of(dotted(path)) if len(word) > 3]
         found = re.finditer("|".join(words) or "(?!)", part.text, re.IGNORECASE)

@@ -3,7 +3,7 @@
 import math
 import re
 
-from dripstone.evidence.texts import lines_around
+from dripstone.evidence.rows import lines_around
 from dripstone.sources.stretches import Stretch
 
 LONGEST_UNSPLIT = 40_000  # characters. Up to here, one call sees more than two would.

@@ -103,7 +103,7 @@ class Acceptor:
 
     def _passages_of(self, item: Piece, region: Stretch) -> list[Stretch]:
         """An item with no place may come from anywhere in its part."""
-        stretches = (Stretch(span.source, span.start, span.end) for span in item.spans.values())
+        stretches = (Stretch.of_span(span) for span in item.spans.values())
         passages = [around(each, _MARGIN) for each in stretches]
         return passages or [self._asker.origins.get(repr(item.data), region)]
 

@@ -14,9 +14,9 @@ from dripstone.evidence.known import unit_of
 from dripstone.parsing.values import Json, is_empty, leaves
 from dripstone.parts.asking import TOO_MUCH, Asker, all_of, label_of, stop
 from dripstone.parts.cutting import around, first_part, overlap_for, parts_of
-from dripstone.parts.long_texts import with_whole_texts
 from dripstone.parts.pieces import Draft, Members, Piece, in_order, taken_apart
 from dripstone.parts.remains import closed, kept_of_a_cut, kept_of_a_loop
+from dripstone.parts.straddling import complete_last_records
 from dripstone.run.loop import Run
 from dripstone.sources.source import SMALLEST_PART
 from dripstone.sources.span import Span
@@ -89,7 +89,7 @@ class Reader:
             settled = min(draft.part.start, draft.part.start if settled is None else settled)
         for draft in drafts:
             try:
-                await with_whole_texts(draft, partial(self.read_once, note=_ONE_PASSAGE))
+                await complete_last_records(draft, partial(self.read_once, note=_ONE_PASSAGE))
             except DripstoneError as error:
                 self._asker.fail(draft.part, error)
         return drafts

@@ -64,7 +64,7 @@ async def _confirmed(
     spans = (
         span for item in twins for span in item.spans.values() if span.source is rows[0].source
     )
-    lines = united(lines_of(Stretch(span.source, span.start, span.end)) for span in spans)
+    lines = united(lines_of(Stretch.of_span(span)) for span in spans)
     there = Counter(repr(item.data) for item in await _items_in(reader, lines, path))
     confirmed = []
     for item in found:

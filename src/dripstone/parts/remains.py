@@ -7,7 +7,7 @@ from statistics import median
 from dripstone.evidence.rows import cells_of
 from dripstone.parsing.values import Json
 from dripstone.parts.cutting import around, lines_of
-from dripstone.parts.outline import is_a_sum
+from dripstone.parts.headings import is_a_sum
 from dripstone.parts.pieces import Piece
 from dripstone.sources.stretches import Stretch
 

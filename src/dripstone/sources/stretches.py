@@ -22,6 +22,10 @@ class Stretch(NamedTuple):
     def of(cls, source: Source) -> "Stretch":
         return cls(source, 0, len(source.reading.text))
 
+    @classmethod
+    def of_span(cls, span: Span) -> "Stretch":
+        return cls(span.source, span.start, span.end)
+
     @property
     def size(self) -> int:
         return self.end - self.start
