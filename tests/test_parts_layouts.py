@@ -228,3 +228,19 @@ def test_a_row_of_equal_figures_is_one_record():
 
     model = create_model("Scores", teacher=str, **dict.fromkeys(names[1:], int))
     check(model, read, "\n".join([" | ".join(names), *lines]))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_record_is_not_replaced_by_the_next_for_a_value_that_both_have(seed):
+    def read(text):
+        found = re.findall(r"^(Event \d+)(?:(?:(?!Event).)*?Contact: (\w+))?", text, re.M | re.S)
+        return {"items": [{"name": name, "contact": contact or None} for name, contact in found]}
+
+    rng = random.Random(seed)
+    events = (
+        f"Event {n}\n\n{'All are welcome to come and see it. ' * rng.randint(1, 20)}\n\n"
+        + rng.choice(["", "Contact: Ann\n\n", "Contact: Ann\n\n", "Contact: Ben\n\n"])
+        for n in range(100)
+    )
+    model = create_model("Event", name=str, contact=str | None)
+    check(model, read, "Diary\n\n" + "".join(events), part_size=4000)

@@ -197,7 +197,7 @@ class Fitter:
             cost = gap = self._distances.between(place, anchor)
             gaps[is_after] = min(gaps[is_after], gap)
             if follows is not None and is_after != follows:
-                cost = cost * size + 0.5 if cost >= LINE / 2 else cost + 0.5
+                cost = cost * max(size, 3) + 0.5 if cost >= LINE / 2 else cost + 0.5
             cost += self._surcharge(claim, place, cost, size)
             if other := next((other for other in chosen if overlap(place, other)), None):
                 # A letter's signature is no nearer to its text than the sender's line is.

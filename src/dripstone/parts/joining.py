@@ -1,7 +1,7 @@
 """Identity is position: two parts saw the same record if they put it in the same place."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from dripstone.attempts import Path
 from dripstone.corrections.edits import value_in, with_value
@@ -109,7 +109,11 @@ def _matches(
             places = _places(piece, part)
             for at in {at for place in places for at in holders.get(place, ())}:
                 shared = len(places & _places(left[at], part))
-                if not _are_different(left[at], piece, shared, part.start):
+                neighbours = (*right[max(other - 1, 0) : other], *right[other + 1 : other + 2])
+                if not (
+                    _are_different(left[at], piece, shared, part.start)
+                    or _has_its_own_start(piece, left[at], neighbours, part)
+                ):
                     yield -shared, at, other
     # The start of a long record may have been shown to the later part as a heading.
     if right and left[-1].has_own_place and right[0].has_own_place:
@@ -138,6 +142,17 @@ def _are_different(left: Piece, right: Piece, shared: int, start: int) -> bool:
         if (other := right.spans.get(path)) and not _overlap(span, other)
     ]
     return 2 * len(apart) > shared or any(spelling(a) != spelling(b) for a, b in apart)
+
+
+def _has_its_own_start(right: Piece, left: Piece, others: Sequence[Piece], part: Stretch) -> bool:
+    """Whether a field that `left` has from before the part lies, for `right`, past all of `left`,
+    and belongs to no other record. Then it is the next record, with one value placed too early."""
+    theirs = {span for each in others for span in each.spans.values()}
+    return any(
+        span.end <= part.start and own.start >= left.end and own not in theirs
+        for path, span in left.spans.items()
+        if int not in map(type, path) and (own := right.spans.get(path))
+    )
 
 
 def _overlap(one: Span, other: Span) -> bool:
