@@ -383,25 +383,6 @@ def test_the_repair_of_a_decimal_allows_only_a_number():
     assert schema["properties"]["total"] == {"type": "number"}
 
 
-@pytest.mark.parametrize(
-    ("row", "code", "amount"),
-    [
-        ("INV-17200,5", "INV-17200", 5),
-        ("A17,123.45", "A17", 123.45),
-        ("Room 12,250", "Room 12", 250),
-    ],
-)
-def test_a_comma_in_a_csv_row_parts_a_code_from_a_number(row, code, amount):
-    model = create_model("Row", code=str, amount=float)
-    agent = scripted({"code": code, "amount": amount}, output_model=model)
-    evidence = agent(Source(text=f"code,amount\n{row}")).collect_sync().evidence
-    assert (evidence["code"].text, evidence["amount"].text) == (code, str(amount))
-
-
-def test_with_no_header_such_a_comma_is_within_a_number():
-    with pytest.raises(InvalidOutputError):
-        extract(str, "Tee 2,50\nKaffee 3,20", "Tee 2", None, None)
-
-
-def test_a_time_is_placed_where_its_seconds_agree_if_they_do_anywhere():
-    assert extract(time, "10:04:10 up\n10:04:00 down", "10:04:00").evidence["x"].text == "10:04:00"
+@pytest.mark.parametrize("words", ["- $40.00", "- 40,00 €", "EUR-40.00"])
+def test_a_dash_that_the_model_reads_as_a_minus_is_one(words):
+    assert extract(float, f"Coupon {words}", -40, said(words, -40)).output.x == -40

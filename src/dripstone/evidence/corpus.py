@@ -20,6 +20,7 @@ from dripstone.evidence.numbers import (
     numbers_in_words,
     with_plain_digits,
 )
+from dripstone.evidence.rows import lines_around
 from dripstone.evidence.texts import Place, Texts
 from dripstone.evidence.zones import agrees, offsets_at
 from dripstone.parsing.values import Json
@@ -35,6 +36,7 @@ _AMOUNT = re.compile(r"-?(?:[1-9][0-9]*|0)(?:\.[0-9]+)?").fullmatch
 # Only such a number is likely to be both in digits and in words.
 _IS_ROUND = re.compile(r"-?[0-9]{1,3}0*(?:\.5)?").fullmatch
 _IS_KEY = re.compile(r"-?[1-9][0-9]*(?:\.[0-9]*[1-9])?").fullmatch
+_JOINS_A_TIME = re.compile(r"T|,? +| at | - ").fullmatch
 _PADDED = re.compile(r"0[0-9]").match
 
 
@@ -123,7 +125,8 @@ class Corpus:
                 break
         if not time:
             return dates
-        times, together = self._times_of(time), []
+        times = [at for at in self._times_of(time) if not self._is_of_another_date(at, dates)]
+        together = []
         for start, end in dates if times else ():
             at = bisect_left(times, (start, start))
             near = [(max(t[0] - end, start - t[1]), t) for t in times[max(at - 1, 0) : at + 1]]
@@ -132,6 +135,20 @@ class Corpus:
         is_elsewhere = any(":" in self.plain[slice(*at)] for at in times)  # 9.15 may be a price
         # Midnight is what a model writes when the source gives no time.
         return together or (dates if is_elsewhere or not any(clock_of(time)) else [])
+
+    def _is_of_another_date(self, time: Place, ours: list[Place]) -> bool:
+        """Whether it adjoins a date, and none of ours is in its line."""
+        if not ours or (first := bisect_left(self._date_ends, time[0] - 4)) == len(self._date_ends):
+            return False
+        if not _JOINS_A_TIME(self.plain[self._date_ends[first] : time[0]]):
+            return False
+        start, end = lines_around(self.plain, *time)
+        at = bisect_left(ours, (start, 0))
+        return at == len(ours) or ours[at][0] > end
+
+    @cached_property
+    def _date_ends(self) -> list[int]:
+        return sorted(end for _, end in self.dates(None))
 
     def _times_of(self, value: str) -> list[Place]:
         hour, minute, second = clock_of(value)

@@ -64,7 +64,7 @@ _SMALL, _FULL = rf"({_FIRST}[0-9]?)(?![0-9])", rf"({_FIRST}[0-9]{{3}})(?![0-9])"
 _ORDINAL = r"(?:(?i:st|nd|rd|th|er|ste|de|e|o)\b|[º°]|-\u0433\u043e)?"
 _GAP = r"(?:[\s,./-]{0,3}(?:(?i:de|del|of|van|day of|the)\s)?)"
 _WORD = r"([^\W\d_](?:[^\W\d_]|[\u0300-\u036f\u0900-\u0e7f]|\.(?=[\u0e00-\u0e7f]))+)"
-_NO_YEAR_FOLLOWS = r"(?![0-9]|[.,:][0-9]|\w{0,2},? [12][0-9]{3}\b)"
+_NO_YEAR_FOLLOWS = r"(?![0-9]|[.:][0-9]|(?<![-/]..),[0-9]|\w{0,2},? [12][0-9]{3}\b)"
 _IS_NO_COUNT = r"(?!(?<= ..) [a-z]{4})"  # as 12 is in "5 March 12 guests"
 _YEAR = rf"'?([0-9]{{4}}(?![0-9])|[0-9]{{2}}{_NO_YEAR_FOLLOWS}{_IS_NO_COUNT})"
 _UNTIL = rf"(?:{_ORDINAL}\.?\s?(?:-|to|and|bis|au|al?)\s?[0-9][0-9]?)?"
@@ -99,7 +99,8 @@ _SIGNS = {
 _WORD_BEFORE = re.compile(rf"{_WORD}{_GAP}(?:([0-9][0-9]?){_ORDINAL} ?(?:-|to|and) ?)?\Z").search
 _WITHOUT_YEAR = rf"(?:{_WORD}{_GAP})?{_SMALL}(?=(?:{_ORDINAL}{_GAP}{_WORD})?)"
 _TIME = re.compile(
-    r"([0-9](?<![0-9]{2})(?<![0-9][:.][0-9])(?<!\+[0-9])[0-9]?)"  # +02:00 is a zone
+    r"([0-9](?<![0-9]{2})(?:(?<![0-9][:.][0-9])|(?<=/[0-9]{4}:[0-9]))"  # as in 10/Oct/2023:13:55
+    r"(?<!\+[0-9])[0-9]?)"  # +02:00 is a zone
     r"(?:(?:[:.h]| ?[時时点시] ?)([0-9]{2})(?:(?:[:.]| ?[分분] ?)([0-9]{2})(?:\.[0-9]+)?)?)?"
     r"(?![0-9])(?: ?(?:([ap])\.?m\b|(h\b|uhr|o'clock|[時时点시])))?",
     re.IGNORECASE,

@@ -128,6 +128,10 @@ def numbers_in_digits(text: str, with_pieces: bool) -> list[Number]:
             numbers += _with_suffix(text, found, keys)
         if keys and (" " in digits or ("," in digits and (with_pieces or csv.may_occur))):
             numbers += _pieces(text, start, end, csv)
+        if found.lastindex != 1 and "," in digits and csv.hold(start, end):
+            last = _NUMBER.match(text, text.rindex(",", start, end) + 1)  # the suffix is its alone
+            if last and last.lastindex != 1 and (keys := _readings(last[1])):
+                numbers += _with_suffix(text, last, keys)
     for found in _FRACTION.finditer(text) if "/" in text else ():
         fraction = Decimal(found[2]) / int(found[3])
         numbers.append(Number(found.span(), key_of(int(found[1] or 0) + fraction)))

@@ -1,11 +1,16 @@
 """Lines, and the cells of a table's row, as our readers, CSV or Markdown write one."""
 
 import re
+from collections import Counter
 from functools import cached_property
 
 _LONGEST_LINE = 1000
-_HAS_BARE_COMMA = re.compile(r",(?:(?<=[^\W\d],)\w|(?<=\w,)[^\W\d]|,)").search
-_CSV_HEADER = re.compile(r"^(?:[^\s,][^\n,]{0,60})?(?:,[^\s\d,][^\n,]{0,60})+$", re.MULTILINE)
+# One that is in no sentence and in no number.
+_HAS_BARE_COMMA = re.compile(
+    r',(?:(?<=[^\W\d],)\w|(?<=\w,)[^\W\d]|(?<=",)\d|,|(?:\d|\d{4,}),\d)'
+).search
+_IN_QUOTES = re.compile(r'(?<![\w.])"[^"]*("?)')  # a mark after a word is an inch, or closes a cell
+_IN_BRACKETS = re.compile(r"(?:[\w\"]: ?|[=,\[] ?|^)\[[-0-9.,]*\Z").search
 _QUOTED = re.compile(r'"[^"\n]*"')
 
 
@@ -50,21 +55,29 @@ class CsvRows:
 
     @cached_property
     def may_occur(self) -> bool:
-        return bool(_HAS_BARE_COMMA(self._text) or self._widths)
+        return bool(_HAS_BARE_COMMA(self._text)) or "[" in self._text
 
     def hold(self, start: int, end: int) -> bool:
-        """Whether this is in a row, and not in quotes. A row has a comma with no space after it
-        beside a word, or as many commas as a header has."""
+        """Whether this is in a row or an array, and not in quotes. A row has a bare comma, or as
+        many commas as most lines have, of which some have a bare one."""
         text, (first, last) = self._text, lines_around(self._text, start, end)
-        if text.count('"', first, start) % 2:
+        if "" in _IN_QUOTES.findall(text, first, start):
             return False
-        if _HAS_BARE_COMMA(text, first, last):
+        if _HAS_BARE_COMMA(text, first, last) or _IN_BRACKETS(text[first:start]):
             return True
-        line = _QUOTED.sub("", text[first:last])
-        return line.count(",") in self._widths and ", " not in line and "|" not in line
+        return _commas_in(text[first:last]) == self._usual_commas
 
     @cached_property
-    def _widths(self) -> set[int]:
-        """Of the headers, in commas."""
-        has_one = re.search(r",[^\s\d,]", self._text)
-        return {line.count(",") for line in _CSV_HEADER.findall(self._text)} if has_one else set()
+    def _usual_commas(self) -> int | None:
+        lines = [*filter(str.strip, self._text.split("\n"))] if _HAS_BARE_COMMA(self._text) else []
+        for commas, count in Counter(map(_commas_in, lines)).most_common(1):
+            rows = (line for line in lines if _commas_in(line) == commas)
+            if commas and 2 * count > len(lines) and any(map(_HAS_BARE_COMMA, rows)):
+                return commas
+        return None
+
+
+def _commas_in(line: str) -> int:
+    """Outside quotes; and 0 for a line that is written as a sentence, or has other separators."""
+    bare = _QUOTED.sub("", line)
+    return 0 if ", " in bare or "|" in bare else bare.count(",")

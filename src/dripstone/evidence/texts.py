@@ -10,9 +10,11 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise, takewhile
+from operator import eq
 from typing import TypeAlias
 
+from dripstone.evidence.escapes import unescaped
 from dripstone.evidence.rows import CsvRows
 
 Place: TypeAlias = tuple[int, int]
@@ -20,7 +22,12 @@ Place: TypeAlias = tuple[int, int]
 
 LONG = 60  # letters, from which a quotation may differ slightly
 _PROBE = 16  # letters of a long quotation that must be exact, to find where it lies
+_LONGEST_BREAK = 300  # characters of a footer and a header
+_MOST_STARTS = 50
 
+IS_ADDRESS = re.compile(r"\S+@\S+|https?://\S+").fullmatch
+_BLANK_LINE = re.compile(r"\n\s*\n").finditer
+_QUOTE_MARKS = re.compile(r"\n[> ]+")  # as in a reply to a mail
 _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\ufe00-\ufe0f]")
 # Thai, Lao, Myanmar and Khmer, Chinese and Japanese have no spaces between words, and Hebrew,
 # Arabic and Korean join particles to them.
@@ -74,7 +81,8 @@ def skeleton(text: str) -> str:
 
 class Texts:
     def __init__(self, text: str) -> None:
-        self._text, self._skeleton, self._csv = text, skeleton(text), CsvRows(text)
+        self._text = text = unescaped(text, is_json='":' in text)
+        self._skeleton, self._csv = skeleton(text), CsvRows(text)
 
     @cached_property
     def _ends(self) -> list[int]:
@@ -83,16 +91,19 @@ class Texts:
 
     def places(self, value: str, is_strict: bool = True) -> list[Place]:
         """Unless it `is_strict`, 5.00 is found in -5.00, and A-1 in A-1-7."""
-        bones = skeleton(value)
+        bones = skeleton(value := unescaped(value, is_json=False))
         if not bones:
             return [(at, at + len(value)) for at in _occurrences(self._text, value)]
         found = []
         for at in _occurrences(self._skeleton, bones):
             start, end = place = self._place_of(at, len(bones))
-            fitted = place if self._text[start:end] == value else self._fitted(value, place, bones)
+            is_exact = self._text[start:end] == value and not _ACCENT.match(self._text, end)
+            fitted = place if is_exact else self._fitted(value, place, bones)
             if fitted and not self._is_inside_another(fitted[0], fitted[1], is_strict):
                 found.append(fitted)
-        return found or self._nearly(bones)
+        if found or IS_ADDRESS(value):
+            return found
+        return self._nearly(bones) or self._interrupted(bones)
 
     def _place_of(self, at: int, length: int) -> Place:
         start = bisect_right(self._ends, at)
@@ -153,6 +164,33 @@ class Texts:
             for neighbour, edge, word in ((before, first, words[0]), (after, last, words[-1]))
         )
 
+    def _interrupted(self, bones: str) -> list[Place]:
+        """A sentence may go on after the footer of one page and the header of the next."""
+        starts = _occurrences(self._skeleton, bones[:_PROBE]) if len(bones) > 2 * _PROBE else ()
+        for first in islice(starts, _MOST_STARTS):
+            at, rest = first, bones
+            while not self._skeleton.startswith(rest, at):
+                if not (step := self._past_a_break(at, rest)):
+                    break
+                at, rest = step
+            else:
+                place = self._place_of(first, at + len(rest) - first)
+                return [] if self._is_inside_another(*place, is_strict=True) else [place]
+        return []
+
+    def _past_a_break(self, at: int, rest: str) -> tuple[int, str] | None:
+        """Where in the skeleton the rest goes on after a few short paragraphs, and what is left."""
+        same = sum(takewhile(bool, map(eq, rest, self._skeleton[at : at + len(rest)])))
+        parting = bisect_right(self._ends, at + same)
+        blanks = _BLANK_LINE(self._text, max(parting - _PROBE, 0), parting + _LONGEST_BREAK)
+        edges = [self._ends[found.start()] for found in blanks]
+        if edges and at < edges[0] <= at + same:
+            rest = rest[edges[0] - at :]
+            for edge in edges[1:]:
+                if self._skeleton.startswith(rest[:_PROBE], edge):
+                    return edge, rest
+        return None
+
     def _nearly(self, bones: str) -> list[Place]:
         """A long quotation may differ in single letters, one in thirty, but in no digit."""
         if len(bones) < LONG:
@@ -200,6 +238,9 @@ def _means_the_same(value: str, written: str) -> bool:
     """Given that their skeletons are equal."""
     if value.isdecimal():
         return bool(_ONE_NUMBER(written))
+    if IS_ADDRESS(value):  # in which every mark counts, though a line may end anywhere
+        return value.casefold().strip("./") == "".join(written.split()).casefold().strip("./")
+    value, written = (_QUOTE_MARKS.sub(" ", each) for each in (value, written))
     if not (_MAY_TELL(value) or _MAY_TELL(written)):
         return True
     if _telling_marks(value) == _telling_marks(written):

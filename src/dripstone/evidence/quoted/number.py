@@ -32,6 +32,8 @@ _NEGATIVE = re.compile(
     r"|fell|owe|negative|signed|rabatt|verlust|remise|perte|descuento"
 ).search
 _ALL_NEGATIVE = re.compile(r"withdrawal|debit|paid out|money out|\bsoll\b").search
+# It may be a minus or only a dash, as in "Coupon - $40.00". The model has said which.
+_LOOSE_DASH = re.compile(r"(?<![0-9])(?<![0-9] )- ?(?:(?:[A-Z]{0,3}[$£¥€₹]|[A-Z]{3}) ?)?\Z").search
 # A model that has no figure gives 0, and quotes whatever stands nearby.
 _NOTHING = re.compile(
     r"\b(?:no|none|not|nil|nothing|free|without|waived|included|null|kein\w*|frei|gratis|gratuit\w*"
@@ -65,6 +67,9 @@ def of_number(claim: Claim, value: Json, place: Place, corpus: Corpus) -> Backin
         # Words such as "drei" or "half" give a round number, and never 77.30.
         is_round = _NOTHING(words) if key == "0" else float(key) * 4 % 1 == 0
         return derived(value, place) if is_round else None
+    unsigned = (each.place[0] for each in readings if f"-{each.key}" == key and each.needs is None)
+    if any(_LOOSE_DASH(corpus.plain, max(start - _CONTEXT, 0), start) for start in unsigned):
+        return Backing([value], place)
     numbers = [*map(float, keys)]
     if _is_rescaled(claim, value, numbers, words, corpus) or _follows(float(key), numbers, words):
         return derived(value, place)

@@ -7,14 +7,13 @@ from dripstone.evidence.claims import Claim
 from dripstone.evidence.corpus import Corpus
 from dripstone.evidence.numbers import numbers_in, with_plain_digits
 from dripstone.evidence.quoted.backing import Backing, derived
-from dripstone.evidence.texts import Place, overlap, skeleton
+from dripstone.evidence.texts import IS_ADDRESS, Place, overlap, skeleton
 
 _PLACEHOLDER = re.compile(
     r"n/a|nil|none|null|string|unknown|unspecified"
     r"|not (?:applicable|available|found|given|mentioned|provided|specified|stated)\.?",
     re.IGNORECASE,
 ).fullmatch
-_ADDRESS = re.compile(r"\S+@\S+|https?://\S+").fullmatch
 _LONGEST_NAME = 6  # words
 
 
@@ -30,7 +29,7 @@ def of_text(claim: Claim, value: str, place: Place, corpus: Corpus) -> Backing |
         return Backing([words], place, is_certain=likeness >= 0.6)
     if _lacks_a_code(value, words):
         return Backing([words], place) if len(own) == len(theirs) and likeness >= 0.6 else None
-    is_code = _ADDRESS(value) or not any(map(str.isalpha, value))
+    is_code = IS_ADDRESS(value) or not any(map(str.isalpha, value))
     is_reworded = set(own) <= set(theirs) or len(own) > _LONGEST_NAME
     if is_code or is_reworded or _is_abbreviation(own, theirs):
         return derived(value, place)
@@ -66,7 +65,7 @@ def _is_abbreviation(one: list[str], other: list[str]) -> bool:
 
 def _lacks_a_code(value: str, words: str) -> bool:
     """Digits and addresses cannot be worked out from words that do not have them."""
-    if _ADDRESS(value):
+    if IS_ADDRESS(value):
         return skeleton(re.sub(r"^https?://(www\.)?", "", value)) not in skeleton(words)
     words = with_plain_digits(words)
     own, theirs = (re.findall(r"[0-9]+", text) for text in (with_plain_digits(value), words))
