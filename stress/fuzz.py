@@ -61,7 +61,7 @@ def parser(data):
     outcome = the_same_however_split(read, text)
     try:
         valid = json.dumps(json.loads(text), allow_nan=False, ensure_ascii=False).encode()
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return
     if isinstance(outcome, tuple):
         assert json.loads(outcome[0]) == json.loads(valid), text

@@ -1,13 +1,14 @@
 import base64
 import json
 import typing
+from typing import get_type_hints
 
 import pytest
 from anthropic.types import MessageCreateParams
 from google.genai import types as google
 from openai.types.chat import CompletionCreateParams
 from openai.types.responses import ResponseCreateParams
-from typing_extensions import get_type_hints, is_typeddict
+from typing_extensions import is_typeddict
 
 from dripstone import (
     Agent,

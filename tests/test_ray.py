@@ -5,11 +5,10 @@ import shutil
 import subprocess
 import sys
 from types import SimpleNamespace
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import pytest
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from dripstone.ray import extract
 from tests.support import ROOT, require, scripted

@@ -58,7 +58,7 @@ class Dog(BaseModel):
 
 class Named(BaseModel):
     name: str = ""
-    friends: dict[str, list["Named"]] = {}
+    friends: dict[str, list[Named]] = {}
 
 
 YES, NO = '{"approved": true, "reason": "ok"}', '{"approved": false, "reason": "ok"}'

@@ -6,13 +6,12 @@ import io
 import pickle
 import weakref
 from datetime import date
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import pytest
 from PIL import Image as Pillow
 from playwright.sync_api import expect
 from pydantic import BaseModel, Field, SecretStr
-from typing_extensions import TypedDict
 
 from dripstone import Source
 from dripstone.attempts import Attempt, Repair, Usage

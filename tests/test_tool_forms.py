@@ -6,7 +6,6 @@ import functools
 from typing import Annotated, Optional
 
 import pytest
-from typing_extensions import TypeAliasType
 
 from dripstone import (
     Agent,
@@ -24,7 +23,7 @@ from tests.support import ADA, Person, scripted
 from tests.test_parts import Model, agent_of, table
 
 Shop = RunContext[dict]
-Aliased = TypeAliasType("Aliased", RunContext[dict])
+type Aliased = RunContext[dict]
 
 
 def aliased(context: Shop, sku: str):

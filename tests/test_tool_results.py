@@ -12,14 +12,13 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from enum import Enum, StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 from pydantic import BaseModel, Field, PlainSerializer, SecretStr
-from typing_extensions import TypedDict
 
 from dripstone import (
     Agent,

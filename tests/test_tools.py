@@ -18,7 +18,7 @@ def results(agent, request=1):
     return [(message.is_error, message.text) for message in messages if message.role == "tool"]
 
 
-def book(context: "RunContext[list]", day: date, price: Decimal, /, schema: str = "a", _n=1):
+def book(context: RunContext[list], day: date, price: Decimal, /, schema: str = "a", _n=1):
     """Book a room.
 
     Args:

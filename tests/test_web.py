@@ -12,7 +12,7 @@ from decimal import Decimal
 from fractions import Fraction
 from ipaddress import IPv4Address
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 
 import aiohttp
 import pydantic
@@ -30,7 +30,6 @@ from pydantic import (
     create_model,
 )
 from rich.console import Console
-from typing_extensions import TypedDict
 
 from benchmarks import workloads
 from dripstone import Delta, ProviderError, Source
@@ -200,7 +199,7 @@ class Account:
 
 
 class Thread(Ticket):
-    replies: list["Thread"] = []
+    replies: list[Thread] = []
 
 
 class Aliased(BaseModel):

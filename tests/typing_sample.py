@@ -4,7 +4,19 @@ from typing import assert_never, assert_type
 
 from pydantic import BaseModel
 
-from dripstone import Agent, Complete, Delta, Message, Preview, Reset, Started
+from dripstone import (
+    Agent,
+    Complete,
+    Delta,
+    Item,
+    Message,
+    Outcome,
+    Preview,
+    Reset,
+    RunResult,
+    Started,
+    Stream,
+)
 
 
 class Person(BaseModel):
@@ -37,3 +49,9 @@ async def main() -> None:
     for outcome in agent.map(["go"], many=True, concurrency=2):
         if outcome.result:
             assert_type(outcome.result.output, list[Person])
+
+
+def widened(
+    result: RunResult[Person], outcome: Outcome[Person], stream: Stream[Person, Item[Person]]
+) -> tuple[RunResult[BaseModel], Outcome[BaseModel], Stream[BaseModel, Item[BaseModel]]]:
+    return result, outcome, stream

@@ -1,6 +1,6 @@
 """The front door. It imports the rest of the package only when an agent is made."""
 
-from __future__ import annotations
+from __future__ import annotations  # so that `inspect` needs none of the names imported for types
 
 import copy
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
-from dripstone.settings import AgentSettings, Output
+from dripstone.settings import AgentSettings
 
 if TYPE_CHECKING:
     from dripstone.batch.batch import Batch, Prompts
@@ -26,7 +26,7 @@ UNSET: Any = object()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Agent(AgentSettings[Output]):
+class Agent[Output = Message](AgentSettings[Output]):
     """A model, the type of its answer, and what it may use to get there.
 
     An agent is immutable and holds no connection, so tasks, threads and processes can share one.

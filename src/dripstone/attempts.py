@@ -35,7 +35,7 @@ class Usage:
             return None
         return cost_of(self.charges)
 
-    def at(self, pricing: Pricing | None) -> "Usage":
+    def at(self, pricing: Pricing | None) -> Usage:
         """The usage of one call, charged at these prices."""
         if pricing is None or not self.total:
             return self
@@ -43,7 +43,7 @@ class Usage:
         parts = self.cache_read_tokens, self.cache_write_tokens, self.reasoning_tokens
         return Usage(*counts, self.unreported, *parts, charge(pricing, Tokens(1, *counts, *parts)))
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         return Usage(
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,

@@ -1,7 +1,7 @@
 """What a stream yields."""
 
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeAlias, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from dripstone.attempts import Problem, ToolCall
 from dripstone.messages import Message
@@ -70,4 +70,4 @@ class Complete(Generic[Output_co]):
     result: RunResult[Output_co]
 
 
-OutputEvent: TypeAlias = Started | Delta[Value_co] | Reset | Complete[Output_co]
+OutputEvent = Started | Delta[Value_co] | Reset | Complete[Output_co]

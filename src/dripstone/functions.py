@@ -8,6 +8,7 @@ import re
 import threading
 import types
 import typing
+from annotationlib import Format
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
@@ -32,7 +33,7 @@ class Function:
         self.doc = inspect.cleandoc(doc) if doc else inspect.getdoc(target) or ""
         self._is_async = any(map(inspect.iscoroutinefunction, (target, type(target).__call__)))
         try:
-            self._signature = inspect.signature(bare)
+            self._signature = inspect.signature(bare, annotation_format=Format.FORWARDREF)
         except ValueError as error:
             raise ConfigurationError(
                 f"The parameters of {self.name} cannot be read: {error}.", "wrap it in a function"
@@ -69,7 +70,7 @@ class Function:
                     return self._is_context(self.resolved(written))
             return False
         origin = typing.get_origin(annotation) or annotation
-        if origin in (typing.Annotated, typing.Union, types.UnionType):
+        if origin in (typing.Annotated, typing.Union):
             return any(map(self._is_context, getattr(annotation, "__args__", ())))
         if type(origin).__name__ == "TypeAliasType":  # from a `type` statement, or its backport
             return (typing.get_origin(origin.__value__) or origin.__value__) is RunContext

@@ -6,12 +6,11 @@ Only Pydantic's hooks on `Message` and the journal import this, which keeps `mes
 import base64
 from decimal import Decimal
 from functools import cache
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 import msgspec
 from pydantic import Field, GetCoreSchemaHandler, with_config
 from pydantic_core import PydanticSerializationUnexpectedValue, SchemaSerializer, core_schema
-from typing_extensions import TypedDict
 
 from dripstone.attempts import Replay, ToolCall
 from dripstone.errors import PromptError

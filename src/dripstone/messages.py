@@ -2,12 +2,12 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from dripstone.attempts import Replay, ToolCall
 from dripstone.media import Document, Image
 
-Part: TypeAlias = str | Image | Document
+Part = str | Image | Document
 
 
 class _Serializer:

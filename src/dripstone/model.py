@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol
-
-from typing_extensions import TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from dripstone.attempts import Replay, ToolCall, Usage
 from dripstone.limits import MIB, Limits
@@ -13,7 +11,6 @@ from dripstone.messages import Message
 if TYPE_CHECKING:
     from dripstone.sources.source import Prompt, Source
 
-Deps = TypeVar("Deps", default=Any)
 OutputMode = Literal["native", "tool", "prompt"]
 DialectName = Literal["plain", "openai", "compatible", "anthropic", "gemini"]
 Finish = Literal["stop", "tool_calls", "length", "refusal", "pause"]
@@ -112,7 +109,7 @@ class ModelResponse:
     id: str | None = None
 
 
-class RunContext(Generic[Deps]):
+class RunContext[Deps = Any]:
     """Given to the tools and checks that ask for it."""
 
     def __init__(
@@ -120,8 +117,8 @@ class RunContext(Generic[Deps]):
         deps: Deps,
         attempt: int = 1,
         limits: Limits | None = None,
-        prompt: "Prompt" = "",
-        sources: "Sequence[Source]" = (),
+        prompt: Prompt = "",
+        sources: Sequence[Source] = (),
     ) -> None:
         self.deps = deps
         self.attempt = attempt
@@ -138,7 +135,7 @@ class RunContext(Generic[Deps]):
         return "\n\n".join([*texts, *(source.reading.text for source in self.sources)])
 
 
-class ProviderContext(RunContext[Deps]):
+class ProviderContext[Deps = Any](RunContext[Deps]):
     """Given to a provider for one model call."""
 
     async def emit(self, *fragments: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import ROUND_DOWN, Context, Decimal
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 MILLION = 1_000_000
 LOWEST_TIER = 32_000  # no list charges more for a prompt of up to this many tokens
@@ -32,7 +32,7 @@ class Listed(NamedTuple):
     service_tier: str | None = None
 
 
-Pricing: TypeAlias = Prices | Listed
+type Pricing = Prices | Listed
 
 
 class Tokens(NamedTuple):
@@ -44,7 +44,7 @@ class Tokens(NamedTuple):
     reasoning: int
 
 
-Charges: TypeAlias = tuple[tuple[tuple[Pricing, int, int], Tokens], ...]
+type Charges = tuple[tuple[tuple[Pricing, int, int], Tokens], ...]
 """Calls that are charged at the same rates are summed, so a long batch has few entries. They
 share a pricing, a band of prompt sizes, and a half hour."""
 

@@ -53,9 +53,7 @@ class Conversation:
         """In a part: where its own text begins, after the headings that it is given."""
         return next((each.own[0] for each in self._excerpts or () if each.own), None)
 
-    def showing(
-        self, shown: Sequence[Stretch], own: Sequence[Stretch], note: str
-    ) -> "Conversation":
+    def showing(self, shown: Sequence[Stretch], own: Sequence[Stretch], note: str) -> Conversation:
         """The same, with only these stretches in the place of the sources."""
         other, parts, excerpts = copy.copy(self), list[Any](), dict[Source, Excerpt]()
         for part in self._parts:

@@ -7,6 +7,7 @@ from dripstone.attempts import Attempt, Path, Usage
 from dripstone.messages import Message
 from dripstone.sources.span import Span
 
+# With `class RunResult[Output]`, type checkers would make it invariant, because of `__replace__`.
 Output_co = TypeVar("Output_co", covariant=True)
 
 

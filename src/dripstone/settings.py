@@ -1,13 +1,12 @@
 """The options of an `Agent`, as plain data that the layers below it can read."""
 
-from __future__ import annotations
+from __future__ import annotations  # so that `inspect` needs none of the names imported for types
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
-    import typing_extensions
     from typing_extensions import TypeForm
 
     from dripstone.limits import Limits
@@ -15,10 +14,6 @@ if TYPE_CHECKING:
     from dripstone.model import ModelProvider, OutputMode
     from dripstone.prices import Prices
     from dripstone.sources.source import Prompt
-
-    Output = typing_extensions.TypeVar("Output", default=Message)
-else:
-    Output = TypeVar("Output")
 
 _NO_TYPE: TypeForm[Message] = cast(Any, None)  # with `| None`, mypy would refuse a union type
 
@@ -30,7 +25,7 @@ def _default_limits() -> Limits:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AgentSettings(Generic[Output]):
+class AgentSettings[Output = Message]:
     """Everything that a user can say when making an agent."""
 
     model: str

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from pydantic_core import to_json
 
@@ -28,7 +28,7 @@ class Cut:
     """The connection is lost here."""
 
 
-Step: TypeAlias = str | Stall | Cut | ToolCall | Exception
+Step = str | Stall | Cut | ToolCall | Exception
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,7 @@ class Reply:
     usage: Usage | None = Usage(5, 10)  # noqa: RUF009 (it is frozen)
 
 
-Script: TypeAlias = (
-    "Reply | Step | Sequence[Step] | dict[str, Any] | Callable[[ModelRequest], Script]"
-)
+type Script = Reply | Step | Sequence[Step] | dict[str, Any] | Callable[[ModelRequest], Script]
 
 
 def call(name: str, /, **arguments: Any) -> ToolCall:

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field, make_dataclass, replace
 from datetime import date
 from decimal import Decimal
 from itertools import count
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from pydantic import AfterValidator, Field, create_model, model_validator
 from pydantic.alias_generators import to_camel
-from typing_extensions import TypedDict
 
 
 @dataclass

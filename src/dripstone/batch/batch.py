@@ -8,7 +8,7 @@ ahead of their turn also wait here, so that one slow prompt does not leave the w
 import asyncio
 from collections.abc import AsyncIterable, Iterable, Mapping, Sized
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias
+from typing import TYPE_CHECKING, Any, Generic
 
 from dripstone.attempts import Usage
 from dripstone.batch.options import MapOptions, with_defaults
@@ -28,7 +28,7 @@ from dripstone.streams.consumer import Consumer
 if TYPE_CHECKING:
     from dripstone.batch.bar import Bar
 
-Prompts: TypeAlias = Iterable[Prompt | Exception] | AsyncIterable[Prompt | Exception]
+Prompts = Iterable[Prompt | Exception] | AsyncIterable[Prompt | Exception]
 """An exception in a prompt's place, say for an unreadable file, becomes that outcome's error."""
 
 # How much may finish behind one slow prompt before the others have to wait for it.
@@ -39,7 +39,7 @@ MOST_EARLY_BYTES = 64 * MIB
 class Batch(Consumer[Outcome[Output_co]], Generic[Output_co]):
     """Outcomes, for `for` or `async for`. It raises only for a fault that dooms every prompt."""
 
-    _bar: "Bar | None" = None
+    _bar: Bar | None = None
 
     def __init__(
         self,

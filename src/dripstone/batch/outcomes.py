@@ -40,7 +40,7 @@ class Progress:
     pages: tuple[float, int] = (0, 0)
     """Of the long sources that are being read in parts: the pages done, and how many there are."""
 
-    def after(self, outcome: Outcome[Any]) -> "Progress":
+    def after(self, outcome: Outcome[Any]) -> Progress:
         return Progress(
             self.done + 1,
             self.failed + (outcome.error is not None),

@@ -6,14 +6,12 @@ then the schema's fields. A field always keeps its name, and any other column gi
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from dripstone.cli.quotes import Quotes
 from dripstone.errors import ConfigurationError
 from dripstone.output.serialise import written_key
 from dripstone.output.shapes import ANYTHING, Array, Record, Shape
-
-Value = TypeVar("Value")
 
 
 class Columns:
@@ -75,7 +73,7 @@ class Columns:
         name = self.evidence_name(fields)
         return fields | {name: quotes.as_fields(record).by_path()} if name else record
 
-    def _with_item_columns(
+    def _with_item_columns[Value](
         self, outer: dict[str, Value], inner: Mapping[str, Value]
     ) -> dict[str, Value]:
         """`outer` with the exploded list replaced by one item's fields, named as `lines.price`."""

@@ -178,7 +178,7 @@ class Job:
         return WorkbookWriter(file, self.columns)
 
 
-def _terminal() -> "Console | None":
+def _terminal() -> Console | None:
     """Rich's console if stderr is a terminal. Rich is slow to load, so a piped run does without."""
     may_be_forced = "FORCE_COLOR" in os.environ or "TTY_COMPATIBLE" in os.environ
     if not (may_be_forced or os.isatty(STDERR_FD)):

@@ -4,13 +4,13 @@ import csv
 import io
 import os
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from dripstone.cli.destination import Destination
 from dripstone.cli.exits import say
 from dripstone.cli.outputs import csv_cell
 
-Status: TypeAlias = Literal["failed", "no records", "not reached", "passed over"]
+type Status = Literal["failed", "no records", "not reached", "passed over"]
 
 # No file of a user's begins like this, so the list is known wherever it turns up.
 _HEADER = "input_without_records,status,reason\r\n"

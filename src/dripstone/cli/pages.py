@@ -13,7 +13,7 @@ class PageRanges:
     """The first and last page of each. None stands for the document's last."""
 
     @classmethod
-    def parse(cls, text: str) -> "PageRanges":
+    def parse(cls, text: str) -> PageRanges:
         from dripstone.sources.file import MAX_PAGES  # here, so that --help is quick
 
         ranges = []

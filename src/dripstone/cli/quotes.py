@@ -20,10 +20,10 @@ class Quotes:
     """
 
     own: dict[str, Any] | None = None
-    inner: dict[Any, "Quotes"] = field(default_factory=dict)
+    inner: dict[Any, Quotes] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, spans: Spans) -> "Quotes":
+    def of(cls, spans: Spans) -> Quotes:
         root = cls()
         for path, span in spans.items():
             node = root
@@ -32,10 +32,10 @@ class Quotes:
             node.own = quotation(span)
         return root
 
-    def at(self, *path: str | int) -> "Quotes":
+    def at(self, *path: str | int) -> Quotes:
         return self.inner.get(path[0], Quotes()).at(*path[1:]) if path else self
 
-    def as_fields(self, record: Any) -> "Quotes":
+    def as_fields(self, record: Any) -> Quotes:
         """Goes with `columns.as_fields`, which gives a name to a record that is no object."""
         return self if isinstance(record, dict) else Quotes(inner={"value": self})
 

@@ -10,7 +10,7 @@ from dripstone.cli.inputs import Loader
 from dripstone.cli.outputs import csv_cell
 from dripstone.cli.tables import EmptyTable, TableReader
 
-Rows = list[dict[str, Any]]
+type Rows = list[dict[str, Any]]
 
 
 def read_records(path: str, loader: Loader, keys: Sequence[str]) -> Rows:

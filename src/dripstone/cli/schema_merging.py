@@ -5,14 +5,14 @@ merged node is what the model is told. It may allow more than the file does, sin
 validator has the last word.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import referencing
 from referencing.jsonschema import DRAFT202012, specification_with
 
 from dripstone.cli.exits import FileError
 
-Node: TypeAlias = dict[str, Any]
+type Node = dict[str, Any]
 
 _OF_OBJECTS = {"properties", "required", "additionalProperties", "patternProperties"}
 _CONDITIONS = {"if", "then", "else", "dependentSchemas", "dependentRequired", "dependencies"}

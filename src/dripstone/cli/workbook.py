@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import xlsxwriter
 
@@ -28,7 +28,7 @@ MAX_CELL_LENGTH, MAX_TITLE_LENGTH, MAX_DIGITS = 32_767, 31, 15
 _FIRST_DAY = "1900-03-01"  # Excel counts the days before this one wrongly, or not at all
 _ANOTHER_FORMAT = "write .csv or .jsonl"
 
-Keys: TypeAlias = tuple[str, ...]
+type Keys = tuple[str, ...]
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Sheet:
     columns: dict[Keys, None] = field(default_factory=dict)
     rows: list[tuple[str, int, dict[Keys, Any], Quotes]] = field(default_factory=list)
     """The source, the parent's number, the cells and their quotations."""
-    lists: dict[Keys, "Sheet"] = field(default_factory=dict)
+    lists: dict[Keys, Sheet] = field(default_factory=dict)
 
     def add(
         self,
@@ -63,10 +63,10 @@ class Sheet:
                 self.lists[keys].add(source, len(self.rows), as_fields(each), inner, quoted)
 
     @classmethod
-    def of(cls, shapes: Mapping[str, Shape]) -> "Sheet":
+    def of(cls, shapes: Mapping[str, Shape]) -> Sheet:
         return cls({keys: None for keys, _, shape in _flattened({}, shapes) if not item_of(shape)})
 
-    def with_descendants(self, keys: Keys = ()) -> Iterator[tuple[Keys, "Sheet"]]:
+    def with_descendants(self, keys: Keys = ()) -> Iterator[tuple[Keys, Sheet]]:
         """This sheet and all those under it, each with the keys that lead to its list."""
         yield keys, self
         for further, sheet in self.lists.items():

@@ -17,13 +17,11 @@ list items that are still wrong after the last call are dropped.
 Judging may run the user's async checks, so it is passed in as a function.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from dripstone.attempts import Path, Problem, Repair, dotted
 from dripstone.corrections.beginning import Completion
@@ -52,7 +50,7 @@ from dripstone.results import Evidence
 if TYPE_CHECKING:
     from dripstone.evidence.examiner import Examiner
 
-Judge: TypeAlias = Callable[[Json], Awaitable[Judgement]]
+type Judge = Callable[[Json], Awaitable[Judgement]]
 
 MOST_ASKS = 2
 """How often the model is asked to quote the source for one value, before the value is given up."""

@@ -1,11 +1,9 @@
 """The answer that a run keeps between replies, and what a later reply may change in it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal
 
 from dripstone.attempts import Path, Problem
 from dripstone.corrections.edits import ancestors
@@ -16,7 +14,7 @@ from dripstone.results import Evidence
 if TYPE_CHECKING:
     from dripstone.evidence.examiner import Miss
 
-State: TypeAlias = Literal["whole", "broken", "disputed"]
+type State = Literal["whole", "broken", "disputed"]
 """How much of a reply could be read.
 
 - whole: it held one answer.

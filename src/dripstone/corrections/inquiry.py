@@ -10,8 +10,6 @@ code can check, in one of three forms:
 Null is always allowed, and means that the source does not give the value.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any

@@ -44,7 +44,7 @@ class Edits(dict[str | int, Any]):
     empty, or without a required field."""
 
     @classmethod
-    def of(cls, values: Mapping[Path, Json]) -> "Edits":
+    def of(cls, values: Mapping[Path, Json]) -> Edits:
         edits = cls()
         for path, value in values.items():
             inner = edits

@@ -34,19 +34,19 @@ class Fingerprint:
             (tuple(s for s in at if type(s) is str), value) for at, value in self.values.items()
         }
 
-    def contradicts(self, other: "Fingerprint") -> bool:
+    def contradicts(self, other: Fingerprint) -> bool:
         """Whether the two have different values under one key, outside any inner list."""
         return any(
             other.values.get(at, value) != value and int not in map(type, at)
             for at, value in self.values.items()
         )
 
-    def resembles(self, other: "Fingerprint") -> bool:
+    def resembles(self, other: Fingerprint) -> bool:
         """Whether they share at least half of the values of the smaller one."""
         mine, theirs = self.loose, other.loose
         return 2 * len(mine & theirs) >= min(len(mine), len(theirs))
 
-    def may_become(self, other: "Fingerprint") -> bool:
+    def may_become(self, other: Fingerprint) -> bool:
         """Whether `other` could be this item after a correction."""
         return self.resembles(other) if self.is_editable else not self.contradicts(other)
 

@@ -35,7 +35,7 @@ class Passages:
         return [match.start() for match in self._piece.finditer(self._text)]
 
     @cached_property
-    def _by_clause(self) -> "Passages":
+    def _by_clause(self) -> Passages:
         return Passages(self._text, _CLAUSE)
 
     def about(self, item: Json, before: Json, after: Json) -> str | None:

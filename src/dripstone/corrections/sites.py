@@ -1,7 +1,5 @@
 """Turns errors into *sites*: the places in the draft whose values a repair asks for."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any

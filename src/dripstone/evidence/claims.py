@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Container
 from functools import lru_cache
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
@@ -14,7 +14,7 @@ from dripstone.evidence.texts import Place
 from dripstone.output.shapes import Array, Choice, Field, Map, Record, Scalar, Shape
 from dripstone.parsing.values import Json, spelling
 
-Kind: TypeAlias = Literal["text", "number", "date", "time"]
+type Kind = Literal["text", "number", "date", "time"]
 """A date may have a time with it."""
 
 _CHOICES = frozenset({"literal", "enum", "bool", "none"})
@@ -76,7 +76,7 @@ class Group(Struct):
     siblings: object = None
     """A token that is the same for all the items of one list."""
     claims: list[Claim] = field(default_factory=list)
-    lists: list[list["Group"]] = field(default_factory=list)
+    lists: list[list[Group]] = field(default_factory=list)
 
     def all_claims(self) -> list[Claim]:
         inner = (claim for items in self.lists for item in items for claim in item.all_claims())

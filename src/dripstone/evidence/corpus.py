@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import cached_property
 from itertools import accumulate, chain
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 
 from dripstone.evidence.claims import ISO_TIME, Kind
 from dripstone.evidence.dates import Date, Order, Time, dates_in, times_in
@@ -27,8 +27,6 @@ from dripstone.parsing.values import Json
 from dripstone.sources.source import Source
 from dripstone.sources.span import Span
 from dripstone.sources.stretches import Stretch
-
-_Reading = TypeVar("_Reading")
 
 _BETWEEN = "\n\n\x00\n\n"
 _WITH_ITS_DATE = 40  # characters from a date within which a time joins its span
@@ -187,7 +185,7 @@ class Corpus:
         return _grouped(times_in(self.plain), "hour", "minute")
 
 
-def _grouped(readings: Iterable[_Reading], *fields: str) -> dict[Any, list[_Reading]]:
+def _grouped[Reading](readings: Iterable[Reading], *fields: str) -> dict[Any, list[Reading]]:
     index, key_of_reading = defaultdict(list), attrgetter(*fields)
     for reading in readings:
         index[key_of_reading(reading)].append(reading)

@@ -3,14 +3,14 @@
 import re
 from calendar import monthrange
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from msgspec import Struct
 
 from dripstone.evidence.months import months_named
 from dripstone.evidence.texts import Place
 
-Order: TypeAlias = Literal["day", "month", "year"]
+type Order = Literal["day", "month", "year"]
 """What comes first in a date that is all digits."""
 LIKELY_YEARS = range(1700, 2200)  # others are slips, or years of another calendar
 

@@ -5,7 +5,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from dripstone.attempts import Path, clip
 from dripstone.evidence.claims import Claim, Group, claims_in, kind_of
@@ -27,7 +27,7 @@ from dripstone.sources.stretches import Stretch
 MOST_OFFERS = 12
 _IDLE_WORD = re.compile(r"(?i)(?!ditt?o|idem|same)[^\W\d]+").fullmatch
 
-_Key: TypeAlias = tuple[tuple[str, ...], str]
+type _Key = tuple[tuple[str, ...], str]
 """A field, and the `spelling` of one of its values."""
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from dripstone.output.traits import EVIDENCE_MARK
 
@@ -18,7 +18,7 @@ class _Mark:
         return schema | {"metadata": schema.get("metadata", {}) | {EVIDENCE_MARK: self.name}}
 
 
-Copied: TypeAlias = Annotated[T, _Mark("copied")]
+Copied = Annotated[T, _Mark("copied")]
 """It must be in the source itself, and is never derived."""
-Inferred: TypeAlias = Annotated[T, _Mark("inferred")]
+Inferred = Annotated[T, _Mark("inferred")]
 """It is the model's own, and is never checked."""

@@ -12,12 +12,11 @@ from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 from itertools import accumulate, islice, pairwise, takewhile
 from operator import eq
-from typing import TypeAlias
 
 from dripstone.evidence.escapes import unescaped
 from dripstone.evidence.rows import CsvRows
 
-Place: TypeAlias = tuple[int, int]
+type Place = tuple[int, int]
 """The offsets of a stretch of text."""
 
 LONG = 60  # letters, from which a quotation may differ slightly

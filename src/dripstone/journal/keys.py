@@ -83,11 +83,11 @@ def _identity(value: Any) -> Any:
         ) from None
 
 
-def _hash(data: Any) -> "hashlib._Hash":
+def _hash(data: Any) -> hashlib._Hash:
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode())
 
 
-def _with_prompt(setting: "hashlib._Hash", prompt: Message) -> bytes:
+def _with_prompt(setting: hashlib._Hash, prompt: Message) -> bytes:
     digest = setting.copy()
     for part in prompt.parts:
         if isinstance(part, str):

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 from dripstone.attempts import Attempt, Path
 from dripstone.evidence.examiner import Quotation
@@ -13,7 +12,7 @@ from dripstone.parsing.values import Json
 from dripstone.sources.source import Source
 from dripstone.sources.span import Span
 
-Price: TypeAlias = Callable[[list[Attempt]], list[Attempt]]
+type Price = Callable[[list[Attempt]], list[Attempt]]
 
 
 def parts_key(key: bytes, occurrence: int) -> bytes:

@@ -118,7 +118,7 @@ def read_record(text: Any) -> Record | None:
     """None if there is none, or it is damaged."""
     try:
         return None if text is None else _record_of(_decode(text))
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except ValueError, LookupError, TypeError, AttributeError, RecursionError:
         return None
 
 

@@ -7,7 +7,7 @@ JSON, and users look it up by the output: `moves_in` and `moved`.
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
@@ -15,7 +15,7 @@ from dripstone.attempts import Path
 from dripstone.output.shapes import Array, Map, Record, Shape
 from dripstone.parsing.values import Json, leaves, spelling
 
-Moves: TypeAlias = "dict[str | int, tuple[str | int | None, Moves]]"
+type Moves = dict[str | int, tuple[str | int | None, Moves]]
 
 _MOST_RIVALS = 200  # of the items that have one value, which keeps the pairing linear
 

@@ -90,7 +90,7 @@ class Conformer:
             try:
                 for step in path:
                     inner = inner[step] if type(inner) in (dict, list) else {}[step]
-            except (LookupError, TypeError):
+            except LookupError, TypeError:
                 continue
             if record.by_key.get(path[0], field) is field:
                 flat.pop(path[0], None)

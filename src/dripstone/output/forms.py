@@ -8,13 +8,13 @@ is taken to be hidden.
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from dripstone.output.shapes import ANY, Core
 from dripstone.output.user_code import may_replace_input, may_replace_value
 from dripstone.parsing.values import Json
 
-Kind: TypeAlias = Literal["any", "text", "scalar", "array", "object"]
+type Kind = Literal["any", "text", "scalar", "array", "object"]
 
 HIDDEN: Core = {"type": "hidden"}
 """Stands for the schema of a value that is excluded, or that the type would drop."""

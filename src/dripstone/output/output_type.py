@@ -96,20 +96,20 @@ class OutputType:
         return schema.get("type") == "object"
 
     @cached_property
-    def as_list(self) -> "OutputType":
+    def as_list(self) -> OutputType:
         return OutputType(list[self.annotation])  # type: ignore[name-defined]
 
     @cached_property
-    def for_a_part(self) -> "OutputType":
+    def for_a_part(self) -> OutputType:
         """This type with a schema for one part of a long source, where any value may be null."""
         return self._relaxed(into_items=False)
 
     @cached_property
-    def for_mentions(self) -> "OutputType":
+    def for_mentions(self) -> OutputType:
         """Like `for_a_part`, for a list that is merged by key: an item's values may be null too."""
         return self._relaxed(into_items=True)
 
-    def _relaxed(self, into_items: bool) -> "OutputType":
+    def _relaxed(self, into_items: bool) -> OutputType:
         other = copy.copy(self)
         other.json_schema = relaxed(self.json_schema, into_items)
         return other

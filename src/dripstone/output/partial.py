@@ -1,13 +1,13 @@
 """The typed view of a preview. Each part is converted when it is read, by no code of the user's."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from dripstone.output.shapes import Array, Choice, Map, Record, Scalar, Shape, Text
 from dripstone.parsing.parser import ParserContext
 from dripstone.parsing.values import Json
 
-OpenPath: TypeAlias = list[str | int] | None
+type OpenPath = list[str | int] | None
 """The way from a value to the innermost one that is open. None if the value has closed."""
 
 

@@ -1,8 +1,8 @@
 """Follows the `$ref`s of a JSON Schema that Pydantic made, which all point into `$defs`."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
-Node: TypeAlias = dict[str, Any]
+type Node = dict[str, Any]
 
 
 def target_name(node: Node) -> str:

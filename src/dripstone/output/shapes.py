@@ -8,14 +8,14 @@ is what lets a type refer to itself.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 from pydantic_core import SchemaValidator, to_json
 
 from dripstone.output.traits import EVIDENCE_MARK, Traits
 from dripstone.parsing.values import Json, is_empty
 
-Core: TypeAlias = Any
+type Core = Any
 
 _WRAPPERS = {
     "custom-error": "schema",
@@ -41,7 +41,7 @@ ANY: Core = {"type": "any"}
 class Shape:
     """Any JSON value, and the base of the other shapes."""
 
-    def __init__(self, shapes: "Shapes", core: Core, inner: Core, peeled: Sequence[Core] = ()):
+    def __init__(self, shapes: Shapes, core: Core, inner: Core, peeled: Sequence[Core] = ()):
         self.core = core
         """The schema with its wrappers, from which a repair's schema is made."""
         self.inner = inner
@@ -63,19 +63,19 @@ class Shape:
         self.mark: str | None = next(filter(None, marks), None)
         """Whether it is `Copied` or `Inferred`."""
 
-    def narrow(self, value: Json) -> "Shape | None":
+    def narrow(self, value: Json) -> Shape | None:
         """The shape that this value has, if it can be told."""
         return self
 
-    def closest(self, value: Json) -> "Shape | None":
+    def closest(self, value: Json) -> Shape | None:
         """The same; or, for an object with no telling tag, what all the choices have among them."""
         return self
 
-    def child(self, step: Any) -> "Shape | None":
+    def child(self, step: Any) -> Shape | None:
         return self if type(self) is Shape else None
 
     @property
-    def choices(self) -> "list[Shape]":
+    def choices(self) -> list[Shape]:
         return [self]
 
     @cached_property
@@ -201,7 +201,7 @@ class Field:
 class Record(Shape):
     """A model, dataclass or TypedDict."""
 
-    def __init__(self, shapes: "Shapes", core: Core, inner: Core, peeled: Sequence[Core] = ()):
+    def __init__(self, shapes: Shapes, core: Core, inner: Core, peeled: Sequence[Core] = ()):
         super().__init__(shapes, core, inner, peeled)
         self._config: dict[str, Any] = {}
         for layer in (*peeled, inner):

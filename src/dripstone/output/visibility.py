@@ -21,7 +21,7 @@ class Visibility:
     Below a union, the place has a schema from each arm, and all of them must allow a value.
     """
 
-    def __init__(self, places: "_Places", schemas: list[list[Form]]) -> None:
+    def __init__(self, places: _Places, schemas: list[list[Form]]) -> None:
         self._places = places
         self._schemas = schemas
         self.plain_types: set[type] = set()
@@ -34,7 +34,7 @@ class Visibility:
                 self.plain_types.add(str)
 
     @cached_property
-    def items(self) -> "list[Visibility]":
+    def items(self) -> list[Visibility]:
         """For an array, the visibility of each position. The last also covers all later ones.
 
         Empty if an array here is hidden.
@@ -48,7 +48,7 @@ class Visibility:
         ]
 
     @cached_property
-    def members(self) -> "Members | None":
+    def members(self) -> Members | None:
         """For an object, the visibility of its keys, or None if it is hidden.
 
         Hidden forms are kept among the others, since a tag may yet rule them out.
@@ -65,7 +65,7 @@ class Visibility:
 class Members:
     """The visibility of the keys of an object, given the forms that it may still take."""
 
-    def __init__(self, places: "_Places", forms: list[Form]) -> None:
+    def __init__(self, places: _Places, forms: list[Form]) -> None:
         self._places = places
         self._forms = forms
         keys = {key for form in forms for key in form.fields_by_key}
@@ -78,7 +78,7 @@ class Members:
         schemas = [schema for form in self._forms for schema in form.schemas_at(key)]
         return self._places.of(schemas or [HIDDEN])
 
-    def given_tag(self, key: str, value: Json) -> "Members":
+    def given_tag(self, key: str, value: Json) -> Members:
         """The visibility that remains once a tag has ruled out some arms of the union."""
         left = tuple(form for form in self._forms if value in form.tags.get(key, [value]))
         if left not in self._narrowed:

@@ -6,13 +6,13 @@ was: everything before is closed and can be shared, and only the enclosing conta
 copying, cut back to the length that they had.
 """
 
-from typing import Any, Final, TypeAlias
+from typing import Any, Final
 
 from dripstone.parsing.values import Json
 
 # Plain tuples, because one of each is made for nearly every token, and a named tuple takes ten
 # times as long to make. The constants name their parts.
-Slot: TypeAlias = tuple[Any, int, "str | None", "Slot | None", int]
+type Slot = tuple[Any, int, str | None, Slot | None, int]
 CONTAINER: Final = 0
 LENGTH: Final = 1
 """Of the container, with this value in it."""
@@ -23,7 +23,7 @@ PARENT: Final = 3
 SERIAL: Final = 4
 """Its place among all slots of the document."""
 
-Mark: TypeAlias = tuple[Slot, Any, bool, int]
+type Mark = tuple[Slot, Any, bool, int]
 SLOT: Final = 0
 TIP: Final = 1
 """The value. While open: the text so far, a `LongText`, or the class of an empty container."""
@@ -51,7 +51,7 @@ class LongText:
         self._count = len(shared.pieces)
         self._length = length
 
-    def __add__(self, piece: str) -> "LongText":
+    def __add__(self, piece: str) -> LongText:
         self._shared.pieces.append(piece)
         return LongText(self._shared, self._length + len(piece))
 
@@ -67,7 +67,7 @@ class LongText:
         shared.joined = self._count, text
         return text
 
-    def since(self, earlier: "str | LongText") -> str:
+    def since(self, earlier: str | LongText) -> str:
         if isinstance(earlier, str):
             return str(self)[len(earlier) :]
         return "".join(self._shared.pieces[earlier._count : self._count])

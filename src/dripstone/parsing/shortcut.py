@@ -47,7 +47,7 @@ class Shortcut:
         """The container at `start` and where it ends, or None."""
         try:
             value, end = self._decode(text, start)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
         if _SURROGATE.search(text, start, end) or self._may_be_padded(text, start, end):
             return None

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any
 
-Json: TypeAlias = Any
+type Json = Any
 
 _FRACTION = re.compile(r"-?[0-9]+\.[0-9]+").fullmatch
 

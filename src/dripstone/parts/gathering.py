@@ -4,7 +4,6 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from dripstone.attempts import Path
 from dripstone.output.shapes import Shape
@@ -31,7 +30,7 @@ class Block:
     """For each call that corrected items: its index among the attempts, and where those are."""
 
 
-Finish: TypeAlias = Callable[[Block], Awaitable[Block]]
+type Finish = Callable[[Block], Awaitable[Block]]
 
 
 class Gatherer:
@@ -70,8 +69,8 @@ class Gatherer:
 
 
 async def blocks_of(
-    drafts: AsyncGenerator[Draft, None], reader: Reader, asker: Asker, finish: Finish | None
-) -> AsyncGenerator[Block, None]:
+    drafts: AsyncGenerator[Draft], reader: Reader, asker: Asker, finish: Finish | None
+) -> AsyncGenerator[Block]:
     """In order. The questions about several blocks, and `finish`, run concurrently."""
     ready: asyncio.Queue[asyncio.Future[Block] | None] = asyncio.Queue(2 * asker.gate.width)
     tasks: deque[asyncio.Future[Block]] = deque()

@@ -32,7 +32,7 @@ class Reader:
         self._asker, self.size = asker, size
         self._options = replace(asker.options, is_draft=True)
 
-    async def drafts(self, rests: Sequence[Stretch]) -> AsyncGenerator[Draft, None]:
+    async def drafts(self, rests: Sequence[Stretch]) -> AsyncGenerator[Draft]:
         parts, under_way = self._parts(rests), deque[asyncio.Task[list[Draft]]]()
         try:
             while True:

@@ -57,7 +57,7 @@ def run_of(
     conversation: Conversation,
     options: RunOptions,
     journal: PartJournal | None = None,
-) -> "Run | SourceRun":
+) -> Run | SourceRun:
     if conversation.sources and prepared.output:
         return SourceRun(prepared, conversation, options, journal)
     if options.merge_on:
@@ -184,7 +184,7 @@ class SourceRun(Producer):
         if attempt:
             await self.channel.put(Reset(attempt, ResetReason("abandoned")))
 
-        async def drafts() -> AsyncGenerator[Draft, None]:
+        async def drafts() -> AsyncGenerator[Draft]:
             for draft in kept:
                 yield draft
             async with aclosing(self._reader.drafts(rests)) as others:
@@ -199,8 +199,8 @@ class SourceRun(Producer):
         return RunResult(output, asker.usage, asker.attempts, history, evidence)
 
     async def _blocks(
-        self, drafts: AsyncGenerator[Draft, None], finish: Finish | None
-    ) -> AsyncGenerator[Block, None]:
+        self, drafts: AsyncGenerator[Draft], finish: Finish | None
+    ) -> AsyncGenerator[Block]:
         pages = {source: len(source.reading.pages) for source in self._conversation.sources}
         self._report(0, sum(pages.values()))
         async with aclosing(blocks_of(drafts, self._reader, self._asker, finish)) as blocks:
@@ -214,7 +214,7 @@ class SourceRun(Producer):
             self._asker.options.on_progress(done, total)
 
     async def _as_list(
-        self, drafts: AsyncGenerator[Draft, None], attempt: int
+        self, drafts: AsyncGenerator[Draft], attempt: int
     ) -> tuple[list[Any], Evidence]:
         asker, acceptor, items = self._asker, Acceptor(self._asker), list[Piece]()
         show = await ItemShow.start(self.channel, attempt)
@@ -243,9 +243,7 @@ class SourceRun(Producer):
         evidence = Evidence(((at, *p), span) for at, each in enumerate(spans) for p, span in each)
         return self._valid, evidence
 
-    async def _as_object(
-        self, drafts: AsyncGenerator[Draft, None], attempt: int
-    ) -> tuple[Any, Evidence]:
+    async def _as_object(self, drafts: AsyncGenerator[Draft], attempt: int) -> tuple[Any, Evidence]:
         asker, views, parts = self._asker, Views(self._asker, self._reader), 0
         assert self._prepared.output is not None
         show = await ObjectShow.start(self.channel, attempt, self._prepared, asker.options)

@@ -7,7 +7,6 @@ make nothing of its second half, so nothing else would notice.
 
 from collections.abc import Awaitable, Callable, Sequence
 from itertools import pairwise
-from typing import TypeAlias
 
 from dripstone.attempts import Path
 from dripstone.evidence.texts import skeleton
@@ -16,7 +15,7 @@ from dripstone.parts.cutting import around, lines_of
 from dripstone.parts.pieces import Draft, Piece, own_spans
 from dripstone.sources.stretches import Stretch
 
-Read: TypeAlias = Callable[[Sequence[Stretch]], Awaitable[Draft]]
+type Read = Callable[[Sequence[Stretch]], Awaitable[Draft]]
 
 _LONG_TEXT = 100  # characters
 _EDGE = 20  # characters between a value and the cut, which may be its closing marks

@@ -44,5 +44,5 @@ def cache_key(*prefix: Any) -> str | None:
         return None
     try:
         return hashlib.sha256(encode(prefix)).hexdigest()[:32]
-    except (TypeError, UnicodeEncodeError):
+    except TypeError, UnicodeEncodeError:
         return None  # the request cannot be written either, and that is reported when it is sent

@@ -139,5 +139,5 @@ def _is_under_way(call: OpenCall) -> bool:
 def _value(text: str) -> Any:
     try:
         return decode(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None

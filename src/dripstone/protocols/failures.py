@@ -93,7 +93,7 @@ def _fields(body: Any) -> Mapping[str, Any]:
     if isinstance(body, bytes | str):
         try:
             body = msgspec.json.decode(body)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             if isinstance(body, bytes):  # most likely a proxy's page of HTML
                 body = " ".join(re.sub(r"<[^<>]*>", " ", body.decode(errors="replace")).split())
     body = body[0] if isinstance(body, list) and body else body

@@ -64,7 +64,7 @@ class ModelFacts:
     abilities: tuple[str, ...]
 
     @classmethod
-    def read(cls, version: Body, shown: Body) -> "ModelFacts":
+    def read(cls, version: Body, shown: Body) -> ModelFacts:
         """From the replies of /api/version and /api/show, either of which may be empty."""
         release = tuple(map(int, re.findall(r"\d+", str(version.get("version")))[:3]))
         info: Any = shown.get("model_info")

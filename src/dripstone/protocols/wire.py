@@ -18,7 +18,7 @@ from dripstone.model import Capabilities, Finish, ModelRequest, ModelResponse
 from dripstone.protocols.failures import connection_lost
 from dripstone.protocols.sse import EventDecoder
 
-Body = dict[str, Any]
+type Body = dict[str, Any]
 
 # Two protocols carry tool arguments as objects, whose numbers must keep their digits.
 decode = msgspec.json.Decoder(float_hook=Decimal).decode
@@ -240,7 +240,7 @@ def arguments_object(call: ToolCall) -> Body:
     """Servers refuse a history in which arguments are not a JSON object."""
     try:
         arguments = decode(call.arguments.strip() or "{}")
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         arguments = call.arguments
     if arguments is None or type(arguments) is dict:
         return arguments or {}

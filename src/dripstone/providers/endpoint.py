@@ -21,7 +21,7 @@ from dripstone.providers.vendors import BEARER, Vendor
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 _TOKENS_KEPT = 4096  # to scrub from errors: more than there can be requests in flight
 
-KeyFunction = Callable[[], str | Awaitable[str]]
+type KeyFunction = Callable[[], str | Awaitable[str]]
 
 
 @dataclass(frozen=True, repr=False)

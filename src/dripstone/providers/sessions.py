@@ -12,7 +12,7 @@ from contextlib import suppress
 
 import aiohttp
 
-_Keeper = AsyncGenerator[None, None]
+_Keeper = AsyncGenerator[None]
 _sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, _Keeper]] = {}
 
 

@@ -31,14 +31,14 @@ class Vendor:
     capabilities: Capabilities
     by_model: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """Capabilities that differ for the models that a pattern matches."""
-    routes: Mapping[str, "Vendor"] = field(default_factory=dict)
+    routes: Mapping[str, Vendor] = field(default_factory=dict)
     """Other rows, for the models that a pattern matches, where those need another protocol."""
     price_list: str = ""
     """Its provider id in `genai_prices`. Local and unknown servers have none."""
     may_be_ollama: bool = False
     """Whether people point this row at Ollama's imitation of OpenAI."""
 
-    def serving(self, model: str) -> "Vendor":
+    def serving(self, model: str) -> Vendor:
         return next((row for key, row in self.routes.items() if re.search(key, model)), self)
 
     def capabilities_of(self, model: str) -> Capabilities:

@@ -1,7 +1,5 @@
 """Validation, evidence and the user's checks, for an answer or for one item of a list."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """Notices that a model has begun to repeat a list's items, as it would until its token limit."""
 
-from __future__ import annotations
-
 from collections import Counter
 from typing import TYPE_CHECKING
 

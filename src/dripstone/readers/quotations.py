@@ -6,7 +6,7 @@ just as Pydantic would write it with no serialiser of the user's, and is not a s
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any
 
 from pydantic import RootModel, Secret, SecretBytes, SecretStr
 from pydantic_core import to_jsonable_python
@@ -19,7 +19,7 @@ from dripstone.parsing.values import Json
 from dripstone.results import RunResult
 from dripstone.sources.span import Span
 
-Spans: TypeAlias = dict[Path, Span]
+type Spans = dict[Path, Span]
 
 
 def with_spans(

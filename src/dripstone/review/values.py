@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 from operator import or_
 from types import GenericAlias
-from typing import Any, TypeAlias
+from typing import Any
 
 from dripstone.attempts import Attempt, Path, Repair, clip
 from dripstone.corrections.edits import ABSENT, value_in
@@ -17,7 +17,7 @@ from dripstone.parsing.values import Json, members
 from dripstone.results import RunResult
 from dripstone.sources.span import Span
 
-Data: TypeAlias = tuple[Json, Mapping[Path, Span]]
+type Data = tuple[Json, Mapping[Path, Span]]
 
 _MASK = "**********"  # how Pydantic writes a secret
 _output_type = lru_cache(maxsize=32)(OutputType)

@@ -1,7 +1,5 @@
 """The run: call the model, then run its tools, ask for a correction, or accept the answer."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial

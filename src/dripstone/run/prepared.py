@@ -1,7 +1,5 @@
 """What an agent works out once: its provider, its tools and its schemas."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence

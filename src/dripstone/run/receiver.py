@@ -2,14 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from dripstone.errors import DeadlineError, Use
 from dripstone.model import ModelProvider, ModelRequest, ModelResponse, ProviderContext, RunContext
 from dripstone.readers.reader import ReplyReader
 from dripstone.streams.countdown import Countdown
 
-Abort: TypeAlias = Callable[[Exception], None]
+type Abort = Callable[[Exception], None]
 
 BYTES_PER_TOKEN = 4
 _YIELD_EVERY = 64  # calls of emit, in case a provider never waits for anything

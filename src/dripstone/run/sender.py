@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
-from typing import TypeVar
 
 from dripstone.attempts import Attempt, ToolCall, Usage, clip
 from dripstone.errors import DripstoneError, ProviderError
@@ -24,8 +23,6 @@ from dripstone.run.retries import Pacing, Ticket, Tries
 from dripstone.run.traces import log, span
 from dripstone.streams.countdown import Countdown
 from dripstone.streams.producer import Producer
-
-Result = TypeVar("Result")
 
 PING_TOKENS = 16  # the least that OpenAI allows
 UNREPORTED = Usage(unreported=True)
@@ -154,7 +151,7 @@ class RequestSender:
                     self.attempts.append(attempt)
                 log.debug("Call %d to %s used %s", receiver.attempt, agent.model, usage)
 
-    async def _off_the_clock(self, wait: Awaitable[Result]) -> Result:
+    async def _off_the_clock[Result](self, wait: Awaitable[Result]) -> Result:
         if self.deadline is None:
             return await wait
         self.deadline.is_paused = True

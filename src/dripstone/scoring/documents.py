@@ -1,12 +1,10 @@
 """Groups the records of an output and of the truth by the document that they are about."""
 
-from typing import TypeAlias
-
 from dripstone.attempts import clip
 from dripstone.errors import ConfigurationError, Use
 from dripstone.scoring.records import Row
 
-Documents: TypeAlias = dict[str, list[Row]]
+type Documents = dict[str, list[Row]]
 
 USUAL_KEYS = ("_source", "source", "id")  # the first is written beside a field called `source`
 _NAME_A_KEY = Use("key=", "name the column that identifies a document with {}")
@@ -51,7 +49,8 @@ def _is_one_document(rows: list[Row]) -> bool:
 
 
 def _grouped(rows: list[Row], key: str, side: str) -> Documents:
-    column, documents = _column(rows, key) or key, Documents()
+    column = _column(rows, key) or key
+    documents: Documents = {}
     for number, row in enumerate(rows, 1):
         if not (name := _name(row.get(column))):
             cause = f"Record {number} of the {side} has no {key}: {clip(str(row), 100)}"

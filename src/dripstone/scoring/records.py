@@ -11,12 +11,12 @@ from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 from dripstone.parsing.values import WrittenFloat
 from dripstone.scoring.meanings import meaning
 
-Row: TypeAlias = dict[str, Any]
+type Row = dict[str, Any]
 
 _EVIDENCE = re.compile(r"_*evidence\.(.*\.)?(text|page|start|end|derived)", re.DOTALL).fullmatch
 
@@ -48,7 +48,7 @@ def has_values(row: Row) -> bool:
 class Record:
     values: Row = field(default_factory=dict)
     """Its plain values, without the empty ones."""
-    lists: dict[str, list["Record"]] = field(default_factory=dict)
+    lists: dict[str, list[Record]] = field(default_factory=dict)
 
     @cached_property
     def facts(self) -> frozenset[Hashable]:

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 from dripstone.scoring.meanings import meaning
 
-Kind: TypeAlias = Literal["right", "wrong", "missed", "filled"]
+type Kind = Literal["right", "wrong", "missed", "filled"]
 
 
 class Verdict(NamedTuple):
@@ -87,7 +87,7 @@ class Score:
     def mistakes(self) -> list[Verdict]:
         return [each for each in self.verdicts if each.kind != "right"]
 
-    def changes_since(self, earlier: "Score") -> list[Change]:
+    def changes_since(self, earlier: Score) -> list[Change]:
         """`earlier` is the score of another run against the same truth."""
         old, new = earlier._by_place(), self._by_place()
         changes = []

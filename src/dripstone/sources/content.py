@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from dripstone.media import Image
 
 CELL_SEPARATOR = " | "
 
-Edges: TypeAlias = tuple[float, float, float, float]
+Edges = tuple[float, float, float, float]
 
 
 class Box(NamedTuple):

@@ -9,7 +9,7 @@ import chardet
 
 from dripstone.errors import PromptError
 
-Note = Callable[[str], object]
+type Note = Callable[[str], object]
 
 # What a program writes to a terminal to colour its text, clear a line or move the cursor.
 _TERMINAL_CODE = r"(?:\x1b\(B)?\x1b\[[0-9;:?]*[A-Za-z]"

@@ -52,12 +52,12 @@ class File:
             if error.cause.startswith(self.name):
                 raise
             raise self.error(error.cause, *error.remedies) from None
-        except (KeyboardInterrupt, SystemExit, GeneratorExit):
+        except KeyboardInterrupt, SystemExit, GeneratorExit:
             raise
         except BaseException as error:  # damage raises errors of every kind, even a panic in Rust
             raise self._damaged(error, f"after {label}" if label else "") from error
 
-    def attached(self, name: str, data: bytes) -> "File":
+    def attached(self, name: str, data: bytes) -> File:
         """A file inside this one, which shares its limits and its notes."""
         if self.depth >= MAX_NESTING:
             raise self.error(f"It is nested more than {MAX_NESTING} deep.", "save the inner file")

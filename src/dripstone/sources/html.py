@@ -62,7 +62,7 @@ class _Element:
     keeps_spaces: bool = False
     is_struck: bool = False
     rows: list[list[Cell]] | None = None
-    numbering: "_Element | None" = None
+    numbering: _Element | None = None
     tag: str = ""
     attributes: Mapping[str, str] = field(default_factory=dict)
     number: int = 0

@@ -31,7 +31,7 @@ class Body:
 @dataclass(frozen=True)
 class Attachment:
     name: str
-    content: "bytes | Letter"
+    content: bytes | Letter
     media_type: str = ""
     charset: str | None = None
     content_id: str = ""

@@ -14,7 +14,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 from functools import lru_cache
 
-Show = Callable[[float], str]
+type Show = Callable[[float], str]
 
 BUILT_IN = {
     **dict(enumerate(["General", "0", "0.00", "#,##0", "#,##0.00"])),
@@ -85,7 +85,7 @@ def formatter(code: str, from_1904: bool = False) -> Show:
                 break
         try:
             text = show(abs(number)).strip()
-        except (ArithmeticError, ValueError):  # such as a date after the year 9999
+        except ArithmeticError, ValueError:  # such as a date after the year 9999
             return general(number)
         return f"-{text}" if number < 0 and not has_sign and re.search("[1-9]", text) else text
 

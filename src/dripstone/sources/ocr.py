@@ -17,7 +17,7 @@ from dripstone.sources.pdf.lines import Word, around
 from dripstone.sources.pdf.places import Places, Written, inked
 from dripstone.sources.picture import flattened
 
-Corners = list[tuple[float, float]]
+type Corners = list[tuple[float, float]]
 """Of a box, clockwise from the top left."""
 
 _LOCK = threading.Lock()  # the engine keeps state between its steps, and uses every core anyway
@@ -40,7 +40,8 @@ def recognised(page: Page) -> Page:
         if not getattr(found, "txts", None):
             return Page(page.text)
         boxes = _upright(found.boxes.tolist(), found.txts, picture)
-    writer, written = PageWriter(), Written()
+    writer = PageWriter()
+    written: Written = []
     Layout(written).write(writer, _words(boxes, found.txts))
     places = Places(writer.page().text, written, partial(_edges_of, found, picture.size))
     # What was typed is exact, and a note's text is not in the picture at all.

@@ -50,7 +50,7 @@ class _Folder:
     def charset(self, key: int) -> str:
         return _CHARSETS.get(page, f"cp{page}") if (page := self.numbers.get(key)) else ""
 
-    def folders(self, prefix: str) -> Iterator["_Folder"]:
+    def folders(self, prefix: str) -> Iterator[_Folder]:
         for name in sorted(name for name in self._entries if name.startswith(prefix)):
             path = [*self._path, name]
             yield _Folder(self._ole, self._entries[name], path, self.file, self._charset)
@@ -107,7 +107,7 @@ def _letter(mail: _Folder) -> Letter:
     if not (plain.strip() or html) and (data := mail.data(_RTF)):
         plain = rtf_to_text(
             decompress(data).decode("cp1252", "replace").rstrip("\0"), errors="replace"
-        )  # type: ignore[no-untyped-call]
+        )
     attachments = [*map(_attachment, mail.folders("__attach_version1.0_"))]
     return Letter(headers, [Body(plain, html)], attachments)
 

@@ -21,7 +21,7 @@ _ORIENTATION = 0x0112  # the EXIF tag
 def read(file: File) -> Iterator[Page]:
     try:
         picture = Pillow.open(io.BytesIO(file.data))
-    except (Pillow.DecompressionBombError, Pillow.DecompressionBombWarning):
+    except Pillow.DecompressionBombError, Pillow.DecompressionBombWarning:
         raise file.error(*_TOO_LARGE) from None
     except UnidentifiedImageError:
         raise file.error("It is a damaged image.", "save it again") from None

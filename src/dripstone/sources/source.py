@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from dripstone.errors import ConfigurationError, PromptError, Use
 from dripstone.limits import MIB
@@ -173,4 +173,4 @@ class Source:
         return f"<Source {self.name!r}>"
 
 
-Prompt: TypeAlias = Part | Source | Sequence[Part | Source]
+Prompt = Part | Source | Sequence[Part | Source]

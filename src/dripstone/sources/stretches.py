@@ -19,11 +19,11 @@ class Stretch(NamedTuple):
     end: int
 
     @classmethod
-    def of(cls, source: Source) -> "Stretch":
+    def of(cls, source: Source) -> Stretch:
         return cls(source, 0, len(source.reading.text))
 
     @classmethod
-    def of_span(cls, span: Span) -> "Stretch":
+    def of_span(cls, span: Span) -> Stretch:
         return cls(span.source, span.start, span.end)
 
     @property

@@ -25,7 +25,7 @@ def sse_response(
     on_error: OnError | None = None,
     on_complete: OnComplete | None = None,
     reveal: Collection[Revealed] = (),
-) -> "Response":
+) -> Response:
     """A response for FastAPI or Starlette. A client that disconnects cancels the model call."""
     try:
         from dripstone.web.response import EventResponse

@@ -4,7 +4,7 @@ import inspect
 import traceback
 from collections.abc import AsyncGenerator, Callable, Collection
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from dripstone import errors
 from dripstone.events import Complete
@@ -15,8 +15,8 @@ from dripstone.run.traces import log
 from dripstone.streams.stream import Stream
 from dripstone.web.frames import Framer, Revealed, frame
 
-OnError: TypeAlias = Callable[[Exception], object]
-OnComplete: TypeAlias = Callable[[RunResult[Any]], object]
+type OnError = Callable[[Exception], object]
+type OnComplete = Callable[[RunResult[Any]], object]
 
 HEADERS = {
     "Content-Type": "text/event-stream; charset=utf-8",
@@ -43,7 +43,7 @@ async def sse_events(
     on_error: OnError | None = None,
     on_complete: OnComplete | None = None,
     reveal: Collection[Revealed] = (),
-) -> AsyncGenerator[bytes, None]:
+) -> AsyncGenerator[bytes]:
     """The body of a response, for any framework. Closing it cancels the model call.
 
     `on_error` is given the real error, of which the browser learns only the kind.

@@ -1,7 +1,7 @@
 """Writes each event of a stream as one `data:` line."""
 
 from collections.abc import Collection
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 import msgspec
 
@@ -14,7 +14,7 @@ from dripstone.output.serialise import as_json_bytes
 from dripstone.streams.stream import Stream
 from dripstone.web.evidence import Places
 
-Revealed: TypeAlias = Literal["quotations", "arguments", "results"]
+Revealed = Literal["quotations", "arguments", "results"]
 
 _encode = msgspec.json.Encoder(enc_hook=float).encode
 

@@ -13,7 +13,7 @@ from dripstone.web.events import HEADERS
 
 
 class EventResponse(StreamingResponse):
-    def __init__(self, stream: Stream[Any, Any], body: AsyncGenerator[bytes, None]) -> None:
+    def __init__(self, stream: Stream[Any, Any], body: AsyncGenerator[bytes]) -> None:
         super().__init__(body, headers=HEADERS)
         self._stream, self._body = stream, body
 

@@ -84,7 +84,7 @@ class KeptWeights:
     def _manifest(self) -> dict[str, Any]:
         try:
             manifest = json.loads((self.folder / _MANIFEST).read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return {}
         return manifest if isinstance(manifest, dict) else {}
 

@@ -20,7 +20,7 @@ import pypdfium2.raw as raw
 
 from dripstone.sources.pdf.lines import Box, around
 
-Cover = tuple[Any, Box]
+type Cover = tuple[Any, Box]
 """A text object, and the rectangle that hides some of it."""
 
 UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from dripstone.sources.drawings import raised
 
-Box = tuple[float, float, float, float]
+type Box = tuple[float, float, float, float]
 ADDED = -1
 """The `order` of a word that is not in the page's own text, such as a form's value."""
 

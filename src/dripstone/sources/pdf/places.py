@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dripstone.sources.content import Edges
 from dripstone.sources.pdf.lines import Word
 
-Written = list[tuple[int, Word]]
+type Written = list[tuple[int, Word]]
 """Words in the order of the text, each with a number that only the words of its line share."""
 
 # The mark around struck-out text is not ink, and is written once for a whole phrase.

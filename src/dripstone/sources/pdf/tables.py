@@ -24,7 +24,7 @@ class Column:
     cells: dict[int, list[Cell]] = field(default_factory=dict)
     """By the number of the line."""
 
-    def widen_to(self, other: "Cell | Column") -> None:
+    def widen_to(self, other: Cell | Column) -> None:
         self.left, self.right = min(self.left, other.left), max(self.right, other.right)
 
 

@@ -178,7 +178,7 @@ def turned(box: Box, angle: int) -> Box:
     return min(xs), min(ys), max(xs), max(ys)
 
 
-def characters_on(layer: pdfium.PdfTextPage) -> tuple[str, "array[float]"]:
+def characters_on(layer: pdfium.PdfTextPage) -> tuple[str, array[float]]:
     """One character for each of PDFium's indexes; and its left, top, right and bottom."""
     length = layer.count_chars()
     text: str = layer.get_text_range() if length else ""
@@ -204,7 +204,7 @@ def _query(
     kind: Literal["f", "d"],
     numbers: int,
     pointers: int = 1,
-) -> "array[float]":
+) -> array[float]:
     """For each index, the `numbers` floats or doubles that the function writes to its pointers."""
     results = array(kind, [0.0]) * (numbers * len(indexes))
     address, step = results.buffer_info()[0], numbers * results.itemsize
