@@ -135,6 +135,9 @@ class Package:
                 if elements:
                     break
                 opening.Parse(chunk[at : at + 256])
+            if not elements:  # expat puts off a tag that came in pieces, until much more has come
+                opening.SetReparseDeferralEnabled(False)
+                opening.Parse(b"")
             if not elements:
                 raise ValueError(f"{part} does not begin as XML")
             yield chunk
