@@ -391,3 +391,16 @@ def test_the_command_line_turns_text_files_and_a_pdf_into_a_csv(tmp_path):
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
     assert [row["source"] for row in rows] == ["in/a.txt", "in/b.txt", "in/c.pdf"]
     assert all(row["name"] and row["age"].isdigit() for row in rows)
+
+
+def test_a_mirrors_timeout_of_decades_is_cut_to_what_a_socket_can_wait(monkeypatch, tmp_path):
+    require(importlib.util.find_spec("huggingface_hub"), 'the extra "local" is not installed')
+    import huggingface_hub
+
+    def download(*_, **__):
+        assert huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT * 1000 < 2**31
+        return tmp_path
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    assert fetch("some/model").folder == tmp_path

@@ -8,6 +8,7 @@ from typing import Any
 
 _PATTERNS = ["*.json", "*.safetensors", "*.jinja"]
 _SMALL_MODEL_BYTES = 1_500_000_000  # smaller models lose too much at four bits
+_LONGEST_WAIT = 86_400  # seconds
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def fetch(model: str) -> Weights:
     """The whole model, downloading whatever is missing."""
     if Path(model).expanduser().is_dir() and (weights := on_disk(model)):
         return weights
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
     from huggingface_hub.utils.tqdm import tqdm
 
     class Bar(tqdm):
@@ -70,6 +71,8 @@ def fetch(model: str) -> Weights:
             options |= {"disable": None, "delay": 0.5, "leave": False}
             super().__init__(*args, **options)  # type: ignore[no-untyped-call]
 
+    # Some mirrors have their users set this to decades, which overflows the hub's HTTP client.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     fetched = snapshot_download(
         model, allow_patterns=_PATTERNS, ignore_patterns=["*/*"], tqdm_class=Bar
     )
