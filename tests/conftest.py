@@ -10,6 +10,8 @@ from tests.support import require
 
 # A shell starts background jobs with Ctrl-C ignored, and our own children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# The model servers download their weights, with a client that a mirror's long timeout overflows.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "600"
 
 
 @pytest.fixture(autouse=True)

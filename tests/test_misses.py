@@ -386,3 +386,35 @@ def test_the_repair_of_a_decimal_allows_only_a_number():
 @pytest.mark.parametrize("words", ["- $40.00", "- 40,00 €", "EUR-40.00"])
 def test_a_dash_that_the_model_reads_as_a_minus_is_one(words):
     assert extract(float, f"Coupon {words}", -40, said(words, -40)).output.x == -40
+
+
+NOTICES = """Firm | City | Staff | Kind
+Oak Mills | Leeds | 72 | Layoff
+Elm Foods, Inc. (Store #2) | York | 55 | Closure, for good
+Ash Metals | " | 9 | Layoff"""
+Notice = create_model("Notice", firm=str, city=str, staff=int)
+
+
+@pytest.mark.parametrize(
+    ("field", "wrong", "right"), [("staff", 55, 72), ("city", "York", "Leeds")]
+)
+def test_a_cell_of_another_row_is_asked_about_however_unlike_their_words(field, wrong, right):
+    true = {"firm": "Oak Mills", "city": "Leeds", "staff": 72}
+    mended = {f"items.0.{field}": said(str(right), right)}
+    agent = scripted({"items": [true | {field: wrong}]}, mended, output_model=Notice)
+    assert agent.stream_iterable(Source(text=NOTICES)).collect_sync().output == [Notice(**true)]
+
+
+@pytest.mark.parametrize(
+    ("text", "item"),
+    [
+        (NOTICES, ("Ash Metals", "York", 9)),
+        ("Firm | Oak | Elm\nCity | Leeds | York\nStaff | 72 | 55", ("Elm", "York", 55)),
+        ("Oak | A-1 | 72\nMill Lane | Leeds | North\nElm | A-2 | 55", ("Oak", "Leeds", 72)),
+    ],
+    ids=["ditto", "a record in a column", "a record in two rows"],
+)
+def test_a_record_may_rightly_have_cells_of_several_rows(text, item):
+    first = {"items": [dict(zip(Notice.model_fields, item, strict=True))]}
+    result = scripted(first, output_model=Notice).stream_iterable(Source(text=text)).collect_sync()
+    assert len(result.evidence) == 3

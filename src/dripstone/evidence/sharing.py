@@ -1,6 +1,7 @@
 """Tells a value that records rightly share from one that a model took from another record."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 
 from dripstone.evidence.claims import Claim, Group
@@ -10,6 +11,8 @@ from dripstone.evidence.texts import Place
 
 _LONGEST_RECORD = 2000  # characters
 _MOST_LINES = 50  # that are tried for a record
+_IS_A_FIGURE = re.compile(r"\W*(?:[A-Z]{3} ?)?\d").match
+_SAYS_SOMETHING = re.compile(r"(?i)\W*+(?!ditt?o|idem|same)\w").match
 _DIGIT = re.compile(r"\d").search
 
 
@@ -72,7 +75,7 @@ def _is_above(distances: Distances, claim: Claim, claims: list[Claim]) -> bool:
     row, column = text[row_start:row_end], column_at(text[start:end], claim.place[0] - start)
     if not column < len(cells := cells_of(row)) > 1:
         return False
-    is_header = not start or len(cells_of(text[slice(*distances.line_at(start - 1))])) == 1
+    is_header = _tops_a_table(distances, (start, end))
     columns = (column_at(row, at - row_start) for at, _ in places if at >= row_start)
     return not cells[column].strip() or (is_header and column in columns)
 
@@ -99,6 +102,38 @@ def note_figures_of_like_lines(distances: Distances, claims: list[Claim]) -> Non
                 claim.is_anothers |= not (
                     _is_above(distances, claim, claims) or _fit_on_a_line(distances, claims)
                 )
+
+
+def note_cells_of_other_rows(distances: Distances, claims: list[Claim]) -> None:
+    """A record does not take a cell from a like row, where both rows are filled in those columns."""
+    text, starts = distances.text, [claim.place[0] for claim in claims if claim.place]
+    if text.find("\n", min(starts), max(starts)) < 0:
+        return
+    rows: dict[Place, list[tuple[Claim, int]]] = defaultdict(list)
+    for claim, start in zip(claims, starts, strict=True):
+        row = distances.line_at(start)
+        if len(cells_of(line := text[slice(*row)])) > 2:
+            rows[row].append((claim, column_at(line, start - row[0])))
+    if len(rows) < 2:
+        return
+    own = max(rows, key=lambda row: (len(rows[row]), rows[row][0][0].kind == "text"))
+    cells, used = cells_of(text[slice(*own)]), {column for _, column in rows.pop(own)}
+    for row, taken in rows.items():
+        looks = _looks_of(theirs := cells_of(text[slice(*row)]))
+        is_like = looks == _looks_of(cells) and all(_SAYS_SOMETHING(theirs[at]) for at in used)
+        if is_like and (any(looks) or not _tops_a_table(distances, row)):
+            for claim, column in taken:
+                if column not in used and _SAYS_SOMETHING(cells[column]):
+                    claim.is_anothers |= not _fit_on_a_line(distances, claims)
+
+
+def _looks_of(cells: list[str]) -> list[bool]:
+    """Which are figures."""
+    return [bool(_IS_A_FIGURE(cell)) for cell in cells]
+
+
+def _tops_a_table(distances: Distances, row: Place) -> bool:
+    return not row[0] or len(cells_of(distances.text[slice(*distances.line_at(row[0] - 1))])) == 1
 
 
 def _fit_on_a_line(distances: Distances, claims: list[Claim]) -> bool:
