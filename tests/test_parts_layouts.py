@@ -244,3 +244,25 @@ def test_a_record_is_not_replaced_by_the_next_for_a_value_that_both_have(seed):
     )
     model = create_model("Event", name=str, contact=str | None)
     check(model, read, "Diary\n\n" + "".join(events), part_size=4000)
+
+
+@pytest.mark.parametrize("part_size", [900, None])
+def test_a_record_with_another_rows_cell_is_offered_its_own(part_size):
+    def read(text):
+        found = re.findall(r"^(Firm\d+) \| (\w+) \| (\d+)", text, re.M)
+        items = [{"firm": firm, "city": city, "staff": int(n)} for firm, city, n in found]
+        return {"items": [i | {"city": "York"} if i["firm"] == "Firm48" else i for i in items]}
+
+    def mend(feedback):
+        assert "only as part of another item" in feedback
+        key, offer = re.search(
+            r'(items\S+):.*The source has "(\w+)"\. What', feedback, re.S
+        ).groups()
+        return {key: offer}
+
+    lines = (f"Firm{n} | {'Leeds' if n % 20 else 'York'} | {100 + n}" for n in range(100))
+    source = Source(text="\n".join(["Firm | City | Staff", *lines]), part_size=part_size)
+    model = create_model("Notice", firm=str, city=str, staff=int)
+    result = listed(Model(read, mend), source, output_model=model)
+    assert len(result.output) == 100
+    assert (result.output[48].city, result.evidence[48, "city"].derived) == ("Leeds", False)

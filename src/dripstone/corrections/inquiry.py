@@ -4,7 +4,7 @@ Asked for the value again, a model gives the same value again. So it is asked fo
 code can check, in one of three forms:
 
 - A quotation: the words of the source that give the value, and then the value.
-- With `miss.offers`: one of the dates that the source does have, or else a quotation.
+- With `miss.offers`: one of the values that the source does have, or else a quotation.
 - With `miss.choice`: one of the readings of words that have several, such as 04/05/2024.
 
 Null is always allowed, and means that the source does not give the value.
@@ -35,7 +35,8 @@ def schema_for(miss: Miss, of_value: dict[str, Any]) -> dict[str, Any]:
         return {"enum": [*miss.choice.values, None]}
     properties = {"words": {"type": "string"}, "value": of_value}
     quoted = {"type": "object", "properties": properties, "required": [*properties]}
-    offered = [{"type": "string", "enum": [*miss.offers]}] if miss.offers else []
+    kind = "string" if type(miss.claim.value) is str else "number"
+    offered = [{"type": kind, "enum": [*miss.offers]}] if miss.offers else []
     return {"anyOf": [*offered, quoted, {"type": "null"}]}
 
 
@@ -82,7 +83,7 @@ def values_from_answers(
         elif not is_quotation(answer):
             value = conform(answer, site)
             examiner.choose(miss, value)
-            if value in miss.offers:
+            if value in miss.offers and miss.claim.kind == "date":
                 chosen = days.setdefault(id(miss.group), set())
                 value = WITHDRAW if value in chosen and _may_be_empty(site) else value
                 chosen.add(answer)

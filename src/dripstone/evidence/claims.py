@@ -56,6 +56,8 @@ class Claim(Struct):
     """Whether its place was found before, in one part of a long source."""
     is_anothers: bool = False
     """Whether it is in the source, but only as part of another item."""
+    own_cell: str = ""
+    """If that is a row of a table: what this record's row has in the same column."""
 
     def next_place(self, offset: float) -> Place | None:
         """The first that starts here or later."""

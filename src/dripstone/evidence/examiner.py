@@ -10,10 +10,11 @@ from typing import NamedTuple
 from dripstone.attempts import Path, clip
 from dripstone.evidence.claims import Claim, Group, claims_in, kind_of
 from dripstone.evidence.corpus import Corpus, number_key
-from dripstone.evidence.dates import stated_order
+from dripstone.evidence.dates import dates_in, stated_order
 from dripstone.evidence.distances import Distances
 from dripstone.evidence.known import Known, unit_of
 from dripstone.evidence.labels import is_named
+from dripstone.evidence.numbers import numbers_in, with_plain_digits, written_like
 from dripstone.evidence.placing import Placer
 from dripstone.evidence.quoted import backing_for
 from dripstone.evidence.quoted.backing import Backing
@@ -25,6 +26,7 @@ from dripstone.sources.span import Span
 from dripstone.sources.stretches import Stretch
 
 MOST_OFFERS = 12
+_LONGEST_CELL = 100  # characters, that is offered
 _IDLE_WORD = re.compile(r"(?i)(?!ditt?o|idem|same)[^\W\d]+").fullmatch
 
 type _Key = tuple[tuple[str, ...], str]
@@ -51,8 +53,12 @@ class Miss:
     choice: Backing | None
     """The readings of the words that the model has quoted for it, if it has yet to choose."""
     words: str = ""
-    offers: Sequence[str] = ()
-    """For a date, those that the source has for it. Small models can choose, but not quote."""
+    offers: Sequence[Json] = ()
+    """The dates that the source has for it, or its own row's cell. Small models can choose, but
+    not quote."""
+
+    span: Span | None = None
+    """Where it stands as part of another item."""
 
     def message(self, names_value: bool = True) -> str:
         value = clip(json.dumps(self.claim.value, ensure_ascii=False), 200)
@@ -147,6 +153,10 @@ class Examiner:
     def _recall(self, claim: Claim, span: Span | None) -> None:
         start = self.corpus.offset_of(span.source, span.start) if span else None
         if span is None or start is None:
+            # If it is in the text, it was refused as another item's, which may not be in sight now.
+            if span is None:
+                claim.places = self.corpus.places(claim.kind, claim.value, claim.rule.order)
+                claim.is_anothers = bool(claim.places)
             self._look_further(claim, [])
         else:
             claim.places, claim.is_recalled = [(start, start + span.end - span.start)], True
@@ -189,12 +199,15 @@ class Examiner:
             choice = self._choices.get(_key(claim))
             words = self.corpus.text[slice(*choice.place)] if choice else ""
             offers = self._offers(claim, group, is_item)
-            misses[claim.path] = Miss(claim, group, depth, choice, words, offers)
+            span = claim.place and self.corpus.span(claim.place, derived=False)
+            misses[claim.path] = Miss(claim, group, depth, choice, words, offers, span)
         for inner in (each for items in group.lists for each in items):
             misses |= self._misses(inner, lacking, item, is_item=True)
         return misses
 
-    def _offers(self, claim: Claim, group: Group, is_item: bool) -> list[str]:
+    def _offers(self, claim: Claim, group: Group, is_item: bool) -> list[Json]:
+        if claim.own_cell and claim.is_anothers:
+            return _values_of(claim.own_cell, claim) if len(claim.own_cell) < _LONGEST_CELL else []
         if claim.kind != "date" or claim.is_anothers:
             return []
         dates, others = self.corpus.dates(claim.rule.order), [c for c in group.claims if c.place]
@@ -253,6 +266,18 @@ class Examiner:
             words, derived = corpus.text[slice(*backing.place)], value in backing.derived
             self.remember(Quotation(claim.rule.field, spelling(value), words, derived))
         return value
+
+
+def _values_of(cell: str, claim: Claim) -> list[Json]:
+    """What a cell gives for a value of this kind."""
+    plain = with_plain_digits(cell)
+    if claim.kind == "number":
+        keys = dict.fromkeys(each.key for each in numbers_in(plain) if each.needs is None)
+        return [written_like(claim.value, key) for key in keys]
+    if claim.kind == "date":
+        days = (day for each in dates_in(plain) for day in each.in_iso_form(claim.rule.order))
+        return [day + claim.value[10:] for day in dict.fromkeys(days)]
+    return [cell] if claim.kind == "text" and '"' not in cell else []
 
 
 def _is_a_pretext(claim: Claim, words: str, are_another_values: bool) -> bool:

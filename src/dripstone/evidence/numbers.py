@@ -88,6 +88,11 @@ def key_of(number: Decimal) -> str:
     return "-" * (number < 0) + _key(whole, fraction)
 
 
+def written_like(value: object, key: str) -> str | float:
+    """The number as JSON data: a string if the model gave its value as one."""
+    return key if type(value) is str else float(key) if "." in key else int(key)
+
+
 def _key(whole: str, fraction: str = "") -> str:
     whole, fraction = whole.lstrip("0") or "0", fraction.rstrip("0")
     return f"{whole}.{fraction}" if fraction else whole

@@ -44,7 +44,7 @@ class Placer:
             start, after = self._place_record(group, claims, start)
             if not claims[0].is_recalled:
                 note_figures_of_like_lines(self._distances, claims)
-                note_cells_of_other_rows(self._distances, claims)
+            note_cells_of_other_rows(self._distances, claims)
         for items in group.lists:
             at = before if before < start and _come_first(items, before, start) else start
             for item in items:

@@ -105,7 +105,7 @@ def note_figures_of_like_lines(distances: Distances, claims: list[Claim]) -> Non
 
 
 def note_cells_of_other_rows(distances: Distances, claims: list[Claim]) -> None:
-    """A record does not take a cell from a like row, where both rows are filled in those columns."""
+    """A record does not take a cell from a like row, where both are filled in those columns."""
     text, starts = distances.text, [claim.place[0] for claim in claims if claim.place]
     if text.find("\n", min(starts), max(starts)) < 0:
         return
@@ -125,6 +125,7 @@ def note_cells_of_other_rows(distances: Distances, claims: list[Claim]) -> None:
             for claim, column in taken:
                 if column not in used and _SAYS_SOMETHING(cells[column]):
                     claim.is_anothers |= not _fit_on_a_line(distances, claims)
+                    claim.own_cell = cells[column].strip()
 
 
 def _looks_of(cells: list[str]) -> list[bool]:

@@ -105,6 +105,8 @@ class Acceptor:
         """An item with no place may come from anywhere in its part."""
         stretches = (Stretch.of_span(span) for span in item.spans.values())
         passages = [around(each, _MARGIN) for each in stretches]
+        if passages:  # from the other row, it can be told which of its own cells is meant
+            passages += (lines_of(Stretch.of_span(span)) for span in item.refused)
         return passages or [self._asker.origins.get(repr(item.data), region)]
 
 

@@ -30,6 +30,8 @@ class Piece:
     """Whether any of its places is not a heading that other items have too."""
     accepted: tuple[Any, Evidence] | None = None
     """Its output and evidence, once it has passed validation and the checks."""
+    refused: Sequence[Span] = ()
+    """For an item: where those of its values stand that are another item's."""
 
 
 @dataclass(slots=True)

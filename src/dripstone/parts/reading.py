@@ -193,7 +193,8 @@ class Reader:
             spans = examiner.spans(are_items=False) if examiner else {}
             # An item that repeats another, which the source has only once, has that one's place.
             if spans or not misses or not all(each.claim.is_anothers for each in misses.values()):
-                pieces.append(Piece(value, spans, not misses))
+                refused = [each.span for each in misses.values() if each.span]
+                pieces.append(Piece(value, spans, not misses, refused=refused))
         members = Members({}, {(): pieces}) if many else taken_apart(pieces[0], asker.shape)
         lacking = {unit_of(path) for path in misses}
         for path, items in members.lists.items():

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from dripstone.evidence.claims import Claim
 from dripstone.evidence.corpus import Corpus, number_key
-from dripstone.evidence.numbers import numbers_in
+from dripstone.evidence.numbers import numbers_in, written_like
 from dripstone.evidence.quoted.backing import Backing, derived
 from dripstone.evidence.texts import Place, overlap, skeleton
 from dripstone.parsing.values import Json
@@ -77,7 +77,7 @@ def of_number(claim: Claim, value: Json, place: Place, corpus: Corpus) -> Backin
     others = (word for word in _WORDS(words.replace(spelt, " ")) if not _CURRENCY(word))
     is_bare = {word.lower() for word in others} <= {*claim.rule.words.split()}
     is_slip = SequenceMatcher(None, skeleton(key), skeleton(keys[0])).ratio() >= 0.7
-    values = [k if type(value) is str else float(k) if "." in k else int(k) for k in keys]
+    values = [written_like(value, each) for each in keys]
     return Backing(values, place, is_certain=is_slip or is_bare)
 
 
