@@ -390,7 +390,7 @@ def test_a_dash_that_the_model_reads_as_a_minus_is_one(words):
 
 NOTICES = """Firm | City | Staff | Kind
 Oak Mills | Leeds | 72 | Layoff
-Elm Foods, Inc. (Store #2) | York | 55 | Closure, for good
+11 Elm Foods, Inc. (Store #2) | York | 55 | Closure, for good
 Ash Metals | " | 9 | Layoff"""
 Notice = create_model("Notice", firm=str, city=str, staff=int)
 

@@ -11,7 +11,7 @@ from dripstone.evidence.texts import Place
 
 _LONGEST_RECORD = 2000  # characters
 _MOST_LINES = 50  # that are tried for a record
-_IS_A_FIGURE = re.compile(r"\W*(?:[A-Z]{3} ?)?\d").match
+_IS_A_FIGURE = re.compile(r"\W*(?:[A-Z]{3} ?)?\d(?!.*[^\W\d]{2} [^\W\d]{2})").match
 _SAYS_SOMETHING = re.compile(r"(?i)\W*+(?!ditt?o|idem|same)\w").match
 _DIGIT = re.compile(r"\d").search
 

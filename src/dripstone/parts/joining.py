@@ -25,6 +25,8 @@ class Seam:
         per_character = len(items) / max(part.size, 1)
         if self.pending and self._reach > part.start:
             _pass_on_headings(self.pending, items, part)
+            if _is_the_start_of_one(self.pending[-1], items, part._replace(end=self._reach)):
+                self.pending.pop()
             items = _without_repeats(
                 self.pending, items, (self._reach - part.start) * per_character
             )
@@ -60,6 +62,22 @@ def _pass_on_headings(left: list[Piece], right: list[Piece], part: Stretch) -> N
             for item in (each for each in right if each.spans.get(path) == stale):
                 item.data = with_value(item.data, path, value)
                 item.spans = item.spans | {path: heading}
+
+
+def _is_the_start_of_one(last: Piece, right: list[Piece], shared: Stretch) -> bool:
+    """A record that is cut after its first value may be placed on an earlier mention of that. The
+    later part has no record there, and its next one begins with that value before the cut."""
+    if len(last.spans) != 1:
+        return False
+    ((path, span),) = last.spans.items()
+    following = next((each for each in right if each.end > span.start), None)
+    theirs = following.spans.get(path) if following and len(following.spans) > 1 else None
+    return bool(
+        following
+        and theirs
+        and shared.start <= span.start < theirs.start < shared.end <= following.end
+        and value_in(following.data, path) == value_in(last.data, path)
+    )
 
 
 def _without_repeats(left: list[Piece], right: list[Piece], expected: float) -> list[Piece]:
