@@ -233,7 +233,7 @@ def test_an_item_that_is_put_together_from_the_rows_of_others_is_questioned():
         )
 
 
-@pytest.mark.parametrize("seed", [1907, 2489, 2532, 2714, 2868, 4389, 7530])
+@pytest.mark.parametrize("seed", [1907, 2489, 2532, 2714, 2868, 4389, 7530, 9921, 10422, 11247])
 async def test_twin_rows_under_two_headings_and_a_record_that_opens_the_document(seed):
     for trial in Trial(seed), without_limits(seed):
         assert not (await trial.run()).faults, str(trial)

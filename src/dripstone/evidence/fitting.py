@@ -68,8 +68,10 @@ class Fitter:
             return Fit(0, [claim.places[0] for claim in claims], True)
         if not is_item:
             return self._best_fit(claims, after, None)
-        plain = self._plainly_next(claims, after)
-        return plain or self._best_fit(claims, after, self._next_in_order(claims, after))
+        fit = self._plainly_next(claims, after)
+        fit = fit or self._best_fit(claims, after, self._next_in_order(claims, after))
+        opening = self._in_the_opening(claims)
+        return opening if opening and opening.looseness <= fit.looseness + 0.01 else fit
 
     def learn(self, claims: list[Claim], fit: Fit, after: int) -> None:
         """From the fit that the record has been given."""
@@ -83,6 +85,18 @@ class Fitter:
         self._in_order = max(-_SURELY_IN_ORDER, min(streak, _SURELY_IN_ORDER))
         self._last_length = min(end - start, _LONGEST_RECORD)
         self._last_lines = self._text.count("\n", start, start + self._last_length)
+
+    def _in_the_opening(self, claims: list[Claim]) -> Fit | None:
+        """The first paragraph is shown with every part. A model gives any record in it first."""
+        if not self._first or self._last_length or len(claims) < 2:
+            return None
+        end = min(self._text.find("\n\n"), self._first)
+        if any(c.places[0][1] > end for c in claims) or not self._distances.is_running_text(0, end):
+            return None
+        within = [replace(c, places=[at for at in c.places if at[1] <= end]) for c in claims]
+        anchor = min(within, key=lambda claim: len(claim.places))
+        fit = self._fit(within, anchor, anchor.places[0], has_sides=False)
+        return replace(fit, is_clear=False)
 
     def _plainly_next(self, claims: list[Claim], after: int) -> Fit | None:
         """A shortcut for the usual case: the records so far are in order, and the next places of
