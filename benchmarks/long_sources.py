@@ -6,7 +6,7 @@ repeats no header, so it cannot be compared on tables.
 
 import argparse
 import asyncio
-import resource
+import re
 import sys
 import tempfile
 import time
@@ -130,8 +130,8 @@ async def _count(way, text, options):
 
 
 def _peak_megabytes():
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    """On Linux. `getrusage` would give the parent's peak, if that was higher."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
 def in_new_process(function, *arguments):

@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     usual = signal.signal(signal.SIGTERM, _terminate)
     # Imports and records make many objects that stay, and the collector would keep going over them.
     thresholds = gc.get_threshold()
-    gc.set_threshold(50_000)
+    gc.set_threshold(250_000)
     try:
         # These are imported after parsing, so that --help is quick.
         if arguments.command == "read":

@@ -42,9 +42,11 @@ class Placer:
         claims = [claim for claim in group.claims if claim.places]
         if is_item and claims:
             start, after = self._place_record(group, claims, start)
-            if not claims[0].is_recalled:
-                note_figures_of_like_lines(self._distances, claims)
-            note_cells_of_other_rows(self._distances, claims)
+            starts = [claim.place[0] for claim in claims if claim.place]
+            if not self._distances.is_running_text(min(starts), max(starts)):
+                if not claims[0].is_recalled:
+                    note_figures_of_like_lines(self._distances, claims)
+                note_cells_of_other_rows(self._distances, claims)
         for items in group.lists:
             at = before if before < start and _come_first(items, before, start) else start
             for item in items:
@@ -106,7 +108,7 @@ class Placer:
         """The one value that is not in the line of all the others, if it stands above them."""
         first, *between, last = sorted(places)
         text = self._distances.text
-        if text.find("\n", first[0], last[0]) < 0:
+        if self._distances.is_running_text(first[0], last[0]):
             return None
         for odd, row in ((first, [*between, last]), (last, [first, *between])):
             claim = claims[places.index(odd)]
@@ -116,8 +118,7 @@ class Placer:
             if not at or is_in_row or row[-1][1] > end or claim.kind == "number":
                 continue
             above = self._distances.line_at(claim.places[at - 1][0])
-            is_a_row = form_of(text[slice(*above)]) == form_of(text[start:end])
-            if is_a_row or self._distances.is_running_text(first[0], last[0]):
+            if form_of(text[slice(*above)]) == form_of(text[start:end]):
                 return None
             return None if self._may_end_its_record(claim, (start, end)) else claim
         return None

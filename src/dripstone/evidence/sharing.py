@@ -83,8 +83,6 @@ def _is_above(distances: Distances, claim: Claim, claims: list[Claim]) -> bool:
 def note_figures_of_like_lines(distances: Distances, claims: list[Claim]) -> None:
     """In "Tea 2.50", "Cake 4.00", tea is not 4.00, whether or not cake is in the answer."""
     text, starts = distances.text, [claim.place[0] for claim in claims if claim.place]
-    if distances.is_running_text(min(starts), max(starts)):
-        return
     lines = [(claim, distances.line_at(start)) for claim, start in zip(claims, starts, strict=True)]
     named = {line for claim, line in lines if claim.kind == "text"}
     if all(line in named for _, line in lines):
@@ -107,8 +105,6 @@ def note_figures_of_like_lines(distances: Distances, claims: list[Claim]) -> Non
 def note_cells_of_other_rows(distances: Distances, claims: list[Claim]) -> None:
     """A record does not take a cell from a like row, where both are filled in those columns."""
     text, starts = distances.text, [claim.place[0] for claim in claims if claim.place]
-    if text.find("\n", min(starts), max(starts)) < 0:
-        return
     rows: dict[Place, list[tuple[Claim, int]]] = defaultdict(list)
     for claim, start in zip(claims, starts, strict=True):
         row = distances.line_at(start)

@@ -48,6 +48,8 @@ class Seam:
 def _pass_on_headings(left: list[Piece], right: list[Piece], part: Stretch) -> None:
     """A part is shown the lines before it that look like headings. If the true one does not, its
     rows get an older one. That shows where the earlier part has a later one for the same rows."""
+    if not any(span.end <= part.start for each in right[:2] for span in each.spans.values()):
+        return
     votes: dict[tuple[Path, Span], list[Piece]] = defaultdict(list)
     for _, at, other in _matches(left, right, part):
         for path, span in right[other].spans.items():
