@@ -2,7 +2,6 @@
 outage costs it; and what keeping order costs when a few documents are slow."""
 
 import asyncio
-import resource
 import subprocess
 import sys
 import tempfile
@@ -10,6 +9,7 @@ import time
 import urllib.request
 from pathlib import Path
 
+from benchmarks.memory import peak_megabytes
 from benchmarks.workloads import Person
 from dripstone import Agent
 
@@ -55,7 +55,7 @@ def report_memory(url, title, model, sizes):
     command = [sys.executable, "-m", __spec__.name, url, model]
     small, large = (int(subprocess.check_output([*command, str(count)])) for count in sizes)
     print(
-        f"{title}: {small} for {sizes[0]:,} and {large} for {sizes[1]:,} (ru_maxrss): "
+        f"{title}: {small} MB for {sizes[0]:,} and {large} MB for {sizes[1]:,}: "
         f"{large / small:.2f}x"
     )
 
@@ -109,4 +109,4 @@ def report(url):
 
 if __name__ == "__main__":
     run_batch(sys.argv[1], int(sys.argv[3]), sys.argv[2])
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    print(round(peak_megabytes()))

@@ -6,7 +6,6 @@ repeats no header, so it cannot be compared on tables.
 
 import argparse
 import asyncio
-import re
 import sys
 import tempfile
 import time
@@ -17,6 +16,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from benchmarks.langextract_peer import Peer
+from benchmarks.memory import peak_megabytes
 from dripstone import Agent, Delta, Limits, Source
 from tests.long.documents import KINDS, LABELS, generate
 from tests.long.model import StandIn
@@ -108,11 +108,11 @@ def unpaced(way, path, options):
         return len(peer.extract(INSTRUCTIONS, text)) // len(LABELS), peer.cpu_seconds
 
     count(generate(SEED, options.kind, 2).text)
-    peak_before, began = _peak_megabytes(), time.process_time()
+    peak_before, began = peak_megabytes(), time.process_time()
     records, stand_in_seconds = count(path.read_text())
     return {
         "CPU seconds": time.process_time() - began - stand_in_seconds,
-        "peak MB": _peak_megabytes() - peak_before,
+        "peak MB": peak_megabytes() - peak_before,
         "records": records,
     }
 
@@ -127,11 +127,6 @@ async def _count(way, text, options):
     else:
         records = sum([isinstance(event, Delta) async for event in agent.stream_iterable(prompt)])
     return records, model.cpu_seconds
-
-
-def _peak_megabytes():
-    """On Linux. `getrusage` would give the parent's peak, if that was higher."""
-    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
 def in_new_process(function, *arguments):
