@@ -18,6 +18,7 @@ from dripstone.evidence.numbers import numbers_in, with_plain_digits, written_li
 from dripstone.evidence.placing import Placer
 from dripstone.evidence.quoted import backing_for
 from dripstone.evidence.quoted.backing import Backing
+from dripstone.evidence.sharing import DITTO
 from dripstone.evidence.texts import Place
 from dripstone.output.shapes import Shape
 from dripstone.parsing.values import Json, spelling
@@ -27,7 +28,7 @@ from dripstone.sources.stretches import Stretch
 
 MOST_OFFERS = 12
 _LONGEST_CELL = 100  # characters, that is offered
-_IDLE_WORD = re.compile(r"(?i)(?!ditt?o|idem|same)[^\W\d]+").fullmatch
+_IDLE_WORD = re.compile(rf"(?i)(?!{DITTO})[^\W\d]+").fullmatch
 
 type _Key = tuple[tuple[str, ...], str]
 """A field, and the `spelling` of one of its values."""
@@ -56,7 +57,6 @@ class Miss:
     offers: Sequence[Json] = ()
     """The dates that the source has for it, or its own row's cell. Small models can choose, but
     not quote."""
-
     span: Span | None = None
     """Where it stands as part of another item."""
 
@@ -152,15 +152,15 @@ class Examiner:
 
     def _recall(self, claim: Claim, span: Span | None) -> None:
         start = self.corpus.offset_of(span.source, span.start) if span else None
-        if span is None or start is None:
-            # If it is in the text, it was refused as another item's, which may not be in sight now.
-            if span is None:
-                claim.places = self.corpus.places(claim.kind, claim.value, claim.rule.order)
-                claim.is_anothers = bool(claim.places)
-            self._look_further(claim, [])
-        else:
+        if span and start is not None:
             claim.places, claim.is_recalled = [(start, start + span.end - span.start)], True
             claim.passages = claim.places if span.derived else ()
+            return
+        if span is None:
+            # If it is in the text, it was refused as another item's, which may not be in sight now.
+            claim.places = self.corpus.places(claim.kind, claim.value, claim.rule.order)
+            claim.is_anothers = bool(claim.places)
+        self._look_further(claim, [])
 
     def _look_further(self, claim: Claim, claims: list[Claim]) -> None:
         if quotations := self._quoted.get(_key(claim)):

@@ -10,8 +10,7 @@ from dripstone.evidence.fitting import Fit, Fitter
 from dripstone.evidence.labels import in_its_column, prefer_labelled
 from dripstone.evidence.rows import cells_of
 from dripstone.evidence.sharing import (
-    note_cells_of_other_rows,
-    note_figures_of_like_lines,
+    note_values_of_other_lines,
     note_what_is_anothers,
     stands_with,
 )
@@ -42,11 +41,7 @@ class Placer:
         claims = [claim for claim in group.claims if claim.places]
         if is_item and claims:
             start, after = self._place_record(group, claims, start)
-            starts = [claim.place[0] for claim in claims if claim.place]
-            if not self._distances.is_running_text(min(starts), max(starts)):
-                if not claims[0].is_recalled:
-                    note_figures_of_like_lines(self._distances, claims)
-                note_cells_of_other_rows(self._distances, claims)
+            note_values_of_other_lines(self._distances, claims)
         for items in group.lists:
             at = before if before < start and _come_first(items, before, start) else start
             for item in items:

@@ -12,7 +12,8 @@ from dripstone.evidence.texts import Place
 _LONGEST_RECORD = 2000  # characters
 _MOST_LINES = 50  # that are tried for a record
 _IS_A_FIGURE = re.compile(r"\W*(?:[A-Z]{3} ?)?\d(?!.*[^\W\d]{2} [^\W\d]{2})").match
-_SAYS_SOMETHING = re.compile(r"(?i)\W*+(?!ditt?o|idem|same)\w").match
+DITTO = "ditt?o|idem|same"
+_SAYS_SOMETHING = re.compile(rf"(?i)\W*+(?!{DITTO})\w").match
 _DIGIT = re.compile(r"\d").search
 
 
@@ -80,10 +81,23 @@ def _is_above(distances: Distances, claim: Claim, claims: list[Claim]) -> bool:
     return not cells[column].strip() or (is_header and column in columns)
 
 
-def note_figures_of_like_lines(distances: Distances, claims: list[Claim]) -> None:
-    """In "Tea 2.50", "Cake 4.00", tea is not 4.00, whether or not cake is in the answer."""
-    text, starts = distances.text, [claim.place[0] for claim in claims if claim.place]
-    lines = [(claim, distances.line_at(start)) for claim, start in zip(claims, starts, strict=True)]
+def note_values_of_other_lines(distances: Distances, claims: list[Claim]) -> None:
+    """For an item that has been placed, whether or not the other lines are in the answer."""
+    starts = [claim.place[0] for claim in claims if claim.place]
+    if distances.is_running_text(min(starts), max(starts)):
+        return
+    lines = [distances.line_at(start) for start in starts]
+    if len({*lines}) > 1:
+        if not claims[0].is_recalled:
+            _note_figures_of_like_lines(distances, claims, lines)
+        _note_cells_of_other_rows(distances, claims, lines)
+
+
+def _note_figures_of_like_lines(
+    distances: Distances, claims: list[Claim], theirs: list[Place]
+) -> None:
+    """In "Tea 2.50", "Cake 4.00", tea is not 4.00. `theirs` has each claim's line."""
+    text, lines = distances.text, [*zip(claims, theirs, strict=True)]
     named = {line for claim, line in lines if claim.kind == "text"}
     if all(line in named for _, line in lines):
         return
@@ -102,14 +116,14 @@ def note_figures_of_like_lines(distances: Distances, claims: list[Claim]) -> Non
                 )
 
 
-def note_cells_of_other_rows(distances: Distances, claims: list[Claim]) -> None:
+def _note_cells_of_other_rows(
+    distances: Distances, claims: list[Claim], lines: list[Place]
+) -> None:
     """A record does not take a cell from a like row, where both are filled in those columns."""
-    text, starts = distances.text, [claim.place[0] for claim in claims if claim.place]
-    rows: dict[Place, list[tuple[Claim, int]]] = defaultdict(list)
-    for claim, start in zip(claims, starts, strict=True):
-        row = distances.line_at(start)
-        if len(cells_of(line := text[slice(*row)])) > 2:
-            rows[row].append((claim, column_at(line, start - row[0])))
+    text, rows = distances.text, defaultdict[Place, list[tuple[Claim, int]]](list)
+    for claim, row in zip(claims, lines, strict=True):
+        if claim.place and len(cells_of(line := text[slice(*row)])) > 2:
+            rows[row].append((claim, column_at(line, claim.place[0] - row[0])))
     if len(rows) < 2:
         return
     own = max(rows, key=lambda row: (len(rows[row]), rows[row][0][0].kind == "text"))

@@ -103,11 +103,11 @@ class Acceptor:
 
     def _passages_of(self, item: Piece, region: Stretch) -> list[Stretch]:
         """An item with no place may come from anywhere in its part."""
-        stretches = (Stretch.of_span(span) for span in item.spans.values())
-        passages = [around(each, _MARGIN) for each in stretches]
-        if passages:  # from the other row, it can be told which of its own cells is meant
-            passages += (lines_of(Stretch.of_span(span)) for span in item.refused)
-        return passages or [self._asker.origins.get(repr(item.data), region)]
+        if not item.spans:
+            return [self._asker.origins.get(repr(item.data), region)]
+        own = [around(Stretch.of_span(span), _MARGIN) for span in item.spans.values()]
+        # From the other row, it can be told which of its own cells is meant.
+        return own + [lines_of(Stretch.of_span(span)) for span in item.refused]
 
 
 def _note(attempts: Sequence[Attempt], end: int, starts: list[int], block: Block) -> list[int]:
