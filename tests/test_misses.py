@@ -1,5 +1,7 @@
 """Promise 12, where a value is not in the source: it ends as found, derived, empty or an error."""
 
+import re
+from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
 
@@ -411,10 +413,37 @@ def test_a_cell_of_another_row_is_asked_about_however_unlike_their_words(field, 
         (NOTICES, ("Ash Metals", "York", 9)),
         ("Firm | Oak | Elm\nCity | Leeds | York\nStaff | 72 | 55", ("Elm", "York", 55)),
         ("Oak | A-1 | 72\nMill Lane | Leeds | North\nElm | A-2 | 55", ("Oak", "Leeds", 72)),
+        ("Oak | Leeds | 60\nTotal | B-2 | 72", ("Oak", "Leeds", 72)),
+        ("Oak | Leeds | 72\nElm | as above | 55", ("Elm", "Leeds", 55)),
+        (
+            "Firm | City | Year\nOak | Leeds | 9\n\nSite | Kind | Staff\nMill | B-2 | 72",
+            ("Oak", "Leeds", 72),
+        ),
     ],
-    ids=["ditto", "a record in a column", "a record in two rows"],
+    ids=["ditto", "in a column", "in two rows", "a sum", "as above", "in two tables"],
 )
 def test_a_record_may_rightly_have_cells_of_several_rows(text, item):
     first = {"items": [dict(zip(Notice.model_fields, item, strict=True))]}
     result = scripted(first, output_model=Notice).stream_iterable(Source(text=text)).collect_sync()
     assert len(result.evidence) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "item", "offers"),
+    [
+        ("Oak | Leeds | 72\nElm | York | 55", ("Oak", "York", 55), ['"Leeds"', "72"]),
+        ('Firm,City,Staff\nOak,Leeds,"1,200"\nElm,York,55', ("Oak", "Leeds", 55), ["1.2 and 1200"]),
+    ],
+    ids=["its name is not outvoted", "a quoted cell"],
+)
+def test_the_cells_that_are_offered_are_the_records_own(text, item, offers):
+    provider = ScriptedProvider(
+        {"items": [dict(zip(Notice.model_fields, item, strict=True))]}, repeat=True
+    )
+    with suppress(InvalidOutputError):
+        Agent("test", provider=provider, output_model=Notice).stream_iterable(
+            Source(text=text)
+        ).collect_sync()
+    assert (
+        re.findall(r"The source has (.*)\. What", provider.requests[1].messages[-1].text) == offers
+    )

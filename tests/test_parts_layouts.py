@@ -266,3 +266,16 @@ def test_a_record_with_another_rows_cell_is_offered_its_own(part_size):
     result = listed(Model(read, mend), source, output_model=model)
     assert len(result.output) == 100
     assert (result.output[48].city, result.evidence[48, "city"].derived) == ("Leeds", False)
+
+
+def test_an_opening_that_only_mentions_the_values_takes_no_record():
+    filler = "The doors, the stairs and the lights were all in good order. " * 20
+    months = ["In May, Acme paid 950 euros.", filler] * 16
+    text = "\n\n".join(["The house is let to Acme from May, for 950 euros a month.", *months])
+    model = create_model("Rent", month=str, name=str, amount=str)
+    check(
+        model,
+        reading(r"In (\w+), (\w+) paid (\d+)", "month", "name", "amount"),
+        text,
+        part_size=3000,
+    )

@@ -12,6 +12,7 @@ from typing import Any
 
 from dripstone.evidence.claims import ISO_TIME, Kind
 from dripstone.evidence.dates import Date, Order, Time, dates_in, times_in
+from dripstone.evidence.escapes import unescaped
 from dripstone.evidence.numbers import (
     Number,
     key_of,
@@ -20,7 +21,6 @@ from dripstone.evidence.numbers import (
     numbers_in_words,
     with_plain_digits,
 )
-from dripstone.evidence.rows import lines_around
 from dripstone.evidence.texts import Place, Texts
 from dripstone.evidence.zones import agrees, offsets_at
 from dripstone.parsing.values import Json
@@ -34,7 +34,8 @@ _AMOUNT = re.compile(r"-?(?:[1-9][0-9]*|0)(?:\.[0-9]+)?").fullmatch
 # Only such a number is likely to be both in digits and in words.
 _IS_ROUND = re.compile(r"-?[0-9]{1,3}0*(?:\.5)?").fullmatch
 _IS_KEY = re.compile(r"-?[1-9][0-9]*(?:\.[0-9]*[1-9])?").fullmatch
-_JOINS_A_TIME = re.compile(r"T|,? +| at | - ").fullmatch
+_JOINT = r"(?:T|, *| +| at | [-|] )"  # between a date and its time
+_HAS_A_TIME = re.compile(rf"{_JOINT}(?=[0-9][0-9]?:[0-9][0-9])").match
 _PADDED = re.compile(r"0[0-9]").match
 
 
@@ -123,7 +124,11 @@ class Corpus:
                 break
         if not time:
             return dates
-        times = [at for at in self._times_of(time) if not self._is_of_another_date(at, dates)]
+        times = self._times_of(time)
+        if dates and all(_HAS_A_TIME(self.plain, end) for _, end in dates):
+            # It has a time of its own wherever it stands, and takes none from another timestamp.
+            ours = {found.end() for _, end in dates if (found := _HAS_A_TIME(self.plain, end))}
+            times = [at for at in times if at[0] in ours or not self._follows_a_date(at)]
         together = []
         for start, end in dates if times else ():
             at = bisect_left(times, (start, start))
@@ -134,15 +139,10 @@ class Corpus:
         # Midnight is what a model writes when the source gives no time.
         return together or (dates if is_elsewhere or not any(clock_of(time)) else [])
 
-    def _is_of_another_date(self, time: Place, ours: list[Place]) -> bool:
-        """Whether it adjoins a date, and none of ours is in its line."""
-        if not ours or (first := bisect_left(self._date_ends, time[0] - 4)) == len(self._date_ends):
-            return False
-        if not _JOINS_A_TIME(self.plain[self._date_ends[first] : time[0]]):
-            return False
-        start, end = lines_around(self.plain, *time)
-        at = bisect_left(ours, (start, 0))
-        return at == len(ours) or ours[at][0] > end
+    def _follows_a_date(self, time: Place) -> bool:
+        at = bisect_left(self._date_ends, time[0] - 4)
+        ends = self._date_ends[at : at + 1]
+        return any(re.fullmatch(_JOINT, self.plain[end : time[0]]) for end in ends)
 
     @cached_property
     def _date_ends(self) -> list[int]:
@@ -157,12 +157,16 @@ class Corpus:
         return exact or [each.place for each in times if not second]
 
     @cached_property
+    def _unescaped(self) -> str:
+        return unescaped(self.text)
+
+    @cached_property
     def plain(self) -> str:
-        return with_plain_digits(self.text)
+        return with_plain_digits(self._unescaped)
 
     @cached_property
     def _texts(self) -> Texts:
-        return Texts(self.text)
+        return Texts(self._unescaped)
 
     @cached_property
     def _in_digits(self) -> dict[str, list[Number]]:

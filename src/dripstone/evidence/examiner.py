@@ -274,9 +274,9 @@ def _values_of(cell: str, claim: Claim) -> list[Json]:
     if claim.kind == "number":
         keys = dict.fromkeys(each.key for each in numbers_in(plain) if each.needs is None)
         return [written_like(claim.value, key) for key in keys]
-    if claim.kind == "date":
+    if claim.kind == "date" and not claim.value[10:]:  # a time may be the other row's too
         days = (day for each in dates_in(plain) for day in each.in_iso_form(claim.rule.order))
-        return [day + claim.value[10:] for day in dict.fromkeys(days)]
+        return [*dict.fromkeys(days)]
     return [cell] if claim.kind == "text" and '"' not in cell else []
 
 

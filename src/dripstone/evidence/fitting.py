@@ -70,7 +70,8 @@ class Fitter:
             return self._best_fit(claims, after, None)
         fit = self._plainly_next(claims, after)
         fit = fit or self._best_fit(claims, after, self._next_in_order(claims, after))
-        opening = self._in_the_opening(claims)
+        # An opening may only mention the values. So a record that fits in one sentence stays there.
+        opening = self._in_the_opening(claims) if fit.looseness >= _ONE_SENTENCE else None
         return opening if opening and opening.looseness <= fit.looseness + 0.01 else fit
 
     def learn(self, claims: list[Claim], fit: Fit, after: int) -> None:
@@ -88,7 +89,7 @@ class Fitter:
 
     def _in_the_opening(self, claims: list[Claim]) -> Fit | None:
         """The first paragraph is shown with every part. A model gives any record in it first."""
-        if not self._first or self._last_length or len(claims) < 2:
+        if not self._first or self._last_length or len(claims) < 3:
             return None
         end = min(self._text.find("\n\n"), self._first)
         if any(c.places[0][1] > end for c in claims) or not self._distances.is_running_text(0, end):

@@ -11,6 +11,9 @@ _HAS_BARE_COMMA = re.compile(
 ).search
 _IN_QUOTES = re.compile(r'(?<![\w.])"[^"]*("?)')  # a mark after a word is an inch, or closes a cell
 _IN_BRACKETS = re.compile(r"(?:[\w\"]: ?|[=,\[] ?|^)\[[-0-9.,]*\Z").search
+_SUM = re.compile(
+    r"[\W\d]*(?:grand |sub-? ?)?(?:totals?|sum|summe|gesamt)\b\W*(?:\d|$)", re.I
+).match
 _QUOTED = re.compile(r'"[^"\n]*"')
 
 
@@ -47,6 +50,19 @@ def column_at(line: str, offset: int) -> int:
     return len(cells) - 1
 
 
+def cell_in(line: str, column: int) -> str:
+    """As it is written, but for quotes around it."""
+    cells = cells_of(line)
+    start = sum(len(cell) + 1 for cell in cells[:column])
+    return line[start : start + len(cells[column])].strip().removeprefix('"').removesuffix('"')
+
+
+def is_a_sum(line: str) -> bool:
+    """A row with every cell filled may be of a firm that is called Total."""
+    cells = cells_of(line)
+    return bool(_SUM(line)) or (not all(map(str.strip, cells)) and any(map(_SUM, cells)))
+
+
 class CsvRows:
     """Tells where a comma between digits stands between two cells, and not within a number."""
 
@@ -61,7 +77,7 @@ class CsvRows:
         """Whether this is in a row or an array, and not in quotes. A row has a bare comma, or as
         many commas as most lines have, of which some have a bare one."""
         text, (first, last) = self._text, lines_around(self._text, start, end)
-        if "" in _IN_QUOTES.findall(text, first, start):
+        if text.find("|", first, last) >= 0 or "" in _IN_QUOTES.findall(text, first, start):
             return False
         if _HAS_BARE_COMMA(text, first, last) or _IN_BRACKETS(text[first:start]):
             return True

@@ -3,16 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import chain
+from operator import itemgetter
 
 from dripstone.evidence.claims import Claim, Group
 from dripstone.evidence.distances import LINE, Distances, form_of
-from dripstone.evidence.rows import cells_of, column_at
+from dripstone.evidence.rows import cell_in, cells_of, column_at, is_a_sum
 from dripstone.evidence.texts import Place
 
 _LONGEST_RECORD = 2000  # characters
+_FURTHEST_ROW = 20_000  # characters, within which another table's header is looked for
 _MOST_LINES = 50  # that are tried for a record
 _IS_A_FIGURE = re.compile(r"\W*(?:[A-Z]{3} ?)?\d(?!.*[^\W\d]{2} [^\W\d]{2})").match
-DITTO = "ditt?o|idem|same"
+DITTO = r"ditt?o|idem|same|(?:as|see) above|d[ot]o?\."
 _SAYS_SOMETHING = re.compile(rf"(?i)\W*+(?!{DITTO})\w").match
 _DIGIT = re.compile(r"\d").search
 
@@ -76,7 +79,7 @@ def _is_above(distances: Distances, claim: Claim, claims: list[Claim]) -> bool:
     row, column = text[row_start:row_end], column_at(text[start:end], claim.place[0] - start)
     if not column < len(cells := cells_of(row)) > 1:
         return False
-    is_header = _tops_a_table(distances, (start, end))
+    is_header = not start or len(cells_of(text[slice(*distances.line_at(start - 1))])) == 1
     columns = (column_at(row, at - row_start) for at, _ in places if at >= row_start)
     return not cells[column].strip() or (is_header and column in columns)
 
@@ -126,25 +129,34 @@ def _note_cells_of_other_rows(
             rows[row].append((claim, column_at(line, claim.place[0] - row[0])))
     if len(rows) < 2:
         return
-    own = max(rows, key=lambda row: (len(rows[row]), rows[row][0][0].kind == "text"))
-    cells, used = cells_of(text[slice(*own)]), {column for _, column in rows.pop(own)}
+    # A record is known by its rarest text, such as its name. Two wrong cells do not outvote that.
+    named = [(len(c.places), row) for row in rows for c, _ in rows[row] if c.kind == "text"]
+    own = min(named, key=itemgetter(0))[1] if named else max(rows, key=lambda row: len(rows[row]))
+    line, used = text[slice(*own)], {column for _, column in rows.pop(own)}
     for row, taken in rows.items():
-        looks = _looks_of(theirs := cells_of(text[slice(*row)]))
-        is_like = looks == _looks_of(cells) and all(_SAYS_SOMETHING(theirs[at]) for at in used)
-        if is_like and (any(looks) or not _tops_a_table(distances, row)):
+        theirs = cells_of(text[slice(*row)])
+        if _are_like_rows(text, own, row) and all(_SAYS_SOMETHING(theirs[at]) for at in used):
             for claim, column in taken:
-                if column not in used and _SAYS_SOMETHING(cells[column]):
+                if column not in used and _SAYS_SOMETHING(cell := cell_in(line, column)):
                     claim.is_anothers |= not _fit_on_a_line(distances, claims)
-                    claim.own_cell = cells[column].strip()
+                    claim.own_cell = cell
+
+
+def _are_like_rows(text: str, *rows: Place) -> bool:
+    """Of one table, with figures in the same columns. Rows of only words may be those of a form."""
+    first, last = sorted(rows)
+    cells = [cells_of(text[slice(*row)]) for row in rows]
+    looks, others = map(_looks_of, cells)
+    if looks != others or not any(looks) or any(is_a_sum(cell) for cell in chain(*cells)):
+        return False
+    between = text[first[1] : min(last[0], first[1] + _FURTHEST_ROW)].split("\n")[:-1]
+    headers = (line for line in between if _looks_of(cells_of(line)) == [False] * len(looks))
+    return all(text.find(line, 0, first[0]) >= 0 for line in headers)  # pages repeat a header
 
 
 def _looks_of(cells: list[str]) -> list[bool]:
     """Which are figures."""
     return [bool(_IS_A_FIGURE(cell)) for cell in cells]
-
-
-def _tops_a_table(distances: Distances, row: Place) -> bool:
-    return not row[0] or len(cells_of(distances.text[slice(*distances.line_at(row[0] - 1))])) == 1
 
 
 def _fit_on_a_line(distances: Distances, claims: list[Claim]) -> bool:

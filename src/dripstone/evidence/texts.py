@@ -13,7 +13,7 @@ from functools import cached_property, lru_cache
 from itertools import accumulate, islice, pairwise, takewhile
 from operator import eq
 
-from dripstone.evidence.escapes import unescaped
+from dripstone.evidence.escapes import FILLER, unescaped
 from dripstone.evidence.rows import CsvRows
 
 type Place = tuple[int, int]
@@ -25,6 +25,9 @@ _LONGEST_BREAK = 300  # characters of a footer and a header
 _MOST_STARTS = 50
 
 IS_ADDRESS = re.compile(r"\S+@\S+|https?://\S+").fullmatch
+_ADDRESS_GOES_ON = re.compile(r"[-._+]\w").match
+_FIGURES = re.compile(r"\d+(?:[.,/:]\d+)*").findall
+_ENDS_A_SENTENCE = re.compile(r"(?:\b[a-z]+|[a-z]{5})[.!?]\Z|:\Z").search
 _BLANK_LINE = re.compile(r"\n\s*\n").finditer
 _QUOTE_MARKS = re.compile(r"\n[> ]+")  # as in a reply to a mail
 _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\ufe00-\ufe0f]")
@@ -80,7 +83,8 @@ def skeleton(text: str) -> str:
 
 class Texts:
     def __init__(self, text: str) -> None:
-        self._text = text = unescaped(text, is_json='":' in text)
+        """`text` has been `unescaped`."""
+        self._text = text
         self._skeleton, self._csv = skeleton(text), CsvRows(text)
 
     @cached_property
@@ -90,7 +94,7 @@ class Texts:
 
     def places(self, value: str, is_strict: bool = True) -> list[Place]:
         """Unless it `is_strict`, 5.00 is found in -5.00, and A-1 in A-1-7."""
-        bones = skeleton(value := unescaped(value, is_json=False))
+        bones = skeleton(value := unescaped(value))
         if not bones:
             return [(at, at + len(value)) for at in _occurrences(self._text, value)]
         found = []
@@ -100,9 +104,13 @@ class Texts:
             fitted = place if is_exact else self._fitted(value, place, bones)
             if fitted and not self._is_inside_another(fitted[0], fitted[1], is_strict):
                 found.append(fitted)
-        if found or IS_ADDRESS(value):
-            return found
-        return self._nearly(bones) or self._interrupted(bones)
+        if IS_ADDRESS(value):
+            return [at for at in found if not (is_strict and self._is_in_an_address(*at))]
+        return found or self._nearly(bones) or self._interrupted(value, bones)
+
+    def _is_in_an_address(self, start: int, end: int) -> bool:
+        around = self._text[max(start - 2, 0) : start][::-1], self._text[end : end + 2]
+        return any(map(_ADDRESS_GOES_ON, around))
 
     def _place_of(self, at: int, length: int) -> Place:
         start = bisect_right(self._ends, at)
@@ -163,7 +171,7 @@ class Texts:
             for neighbour, edge, word in ((before, first, words[0]), (after, last, words[-1]))
         )
 
-    def _interrupted(self, bones: str) -> list[Place]:
+    def _interrupted(self, value: str, bones: str) -> list[Place]:
         """A sentence may go on after the footer of one page and the header of the next."""
         starts = _occurrences(self._skeleton, bones[:_PROBE]) if len(bones) > 2 * _PROBE else ()
         for first in islice(starts, _MOST_STARTS):
@@ -174,20 +182,24 @@ class Texts:
                 at, rest = step
             else:
                 place = self._place_of(first, at + len(rest) - first)
-                return [] if self._is_inside_another(*place, is_strict=True) else [place]
+                has_its_figures = {*_FIGURES(value)} <= {*_FIGURES(self._text, *place)}
+                is_inside = self._is_inside_another(*place, is_strict=True)
+                return [place] if has_its_figures and not is_inside else []
         return []
 
     def _past_a_break(self, at: int, rest: str) -> tuple[int, str] | None:
         """Where in the skeleton the rest goes on after a few short paragraphs, and what is left."""
         same = sum(takewhile(bool, map(eq, rest, self._skeleton[at : at + len(rest)])))
         parting = bisect_right(self._ends, at + same)
-        blanks = _BLANK_LINE(self._text, max(parting - _PROBE, 0), parting + _LONGEST_BREAK)
-        edges = [self._ends[found.start()] for found in blanks]
-        if edges and at < edges[0] <= at + same:
-            rest = rest[edges[0] - at :]
-            for edge in edges[1:]:
-                if self._skeleton.startswith(rest[:_PROBE], edge):
-                    return edge, rest
+        reach = max(parting - _PROBE, 0), parting + _LONGEST_BREAK
+        blanks = [found.start() for found in _BLANK_LINE(self._text, *reach)]
+        if blanks and at < self._ends[blanks[0]] <= at + same:
+            rest = rest[self._ends[blanks[0]] - at :]
+            for blank in blanks[1:]:
+                if _ENDS_A_SENTENCE(self._text, blank - 8, blank):
+                    break  # it is the document's own text, and no footer
+                if self._skeleton.startswith(rest[:_PROBE], self._ends[blank]):
+                    return self._ends[blank], rest
         return None
 
     def _nearly(self, bones: str) -> list[Place]:
@@ -238,7 +250,8 @@ def _means_the_same(value: str, written: str) -> bool:
     if value.isdecimal():
         return bool(_ONE_NUMBER(written))
     if IS_ADDRESS(value):  # in which every mark counts, though a line may end anywhere
-        return value.casefold().strip("./") == "".join(written.split()).casefold().strip("./")
+        bare = ("".join(each.replace(FILLER, "").split()) for each in (value, written))
+        return len({each.casefold().strip("./") for each in bare}) == 1
     value, written = (_QUOTE_MARKS.sub(" ", each) for each in (value, written))
     if not (_MAY_TELL(value) or _MAY_TELL(written)):
         return True

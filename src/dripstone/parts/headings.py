@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain, takewhile, zip_longest
 
 from dripstone.evidence.distances import form_of
-from dripstone.evidence.rows import cells_of
+from dripstone.evidence.rows import cells_of, is_a_sum
 from dripstone.evidence.texts import Place
 
 _LONGEST, _MOST_WORDS = 100, 5
@@ -22,9 +22,6 @@ _RECURRING = 3  # times
 _PAGE_NUMBER = re.compile(r"\b(?:page|seite|p\.) ?\d|^\W*\d+\W*$|\d (?:of|von) \d", re.I).search
 _YEAR = re.compile(r"\W*(?:19|20)\d\d\W*").fullmatch
 _ENDS_IN_AN_ABBREVIATION = re.compile(r"\s(?:[A-Z][A-Za-z]{0,3}\.|(?:\w\.){2,})$").search
-_SUM = re.compile(
-    r"[\W\d]*(?:grand |sub-? ?)?(?:totals?|sum|summe|gesamt)\b\W*(?:\d|$)", re.I
-).match
 _NUMBERING = re.compile(r"^(?:#+|\(?(?:9(?:\.9)*[.)]?|(?:[IVX]+|\w)[.)])(?= )|)")
 _NOT_BLANK = re.compile(r"\S").search
 
@@ -92,12 +89,6 @@ def latest(lines: list[Place], offset: int, count: int = 1) -> list[Place]:
     """The last of those that start before the offset."""
     at = bisect_left(lines, (offset, 0))
     return lines[max(at - count, 0) : at]
-
-
-def is_a_sum(line: str) -> bool:
-    """A row with every cell filled may be of a firm that is called Total."""
-    cells = cells_of(line)
-    return bool(_SUM(line)) or (not all(map(str.strip, cells)) and any(map(_SUM, cells)))
 
 
 def _headings_in(paragraphs: Sequence[Paragraph]) -> Iterator[tuple[Paragraph, int]]:

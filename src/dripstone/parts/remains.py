@@ -4,10 +4,9 @@ import re
 from itertools import pairwise
 from statistics import median
 
-from dripstone.evidence.rows import cells_of
+from dripstone.evidence.rows import cells_of, is_a_sum
 from dripstone.parsing.values import Json
 from dripstone.parts.cutting import around, lines_of
-from dripstone.parts.headings import is_a_sum
 from dripstone.parts.pieces import Piece
 from dripstone.sources.stretches import Stretch
 

@@ -8,8 +8,7 @@ from itertools import pairwise
 from statistics import median_low
 
 from dripstone.evidence.distances import PARAGRAPH, form_of, is_wrapped
-from dripstone.evidence.rows import cells_of
-from dripstone.parts.headings import is_a_sum
+from dripstone.evidence.rows import cells_of, is_a_sum
 from dripstone.parts.pieces import own_spans
 from dripstone.sources.span import Span
 from dripstone.sources.stretches import Stretch, united
